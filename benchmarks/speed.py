@@ -26,8 +26,8 @@ from threadpoolctl import threadpool_limits
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
-from mdcp.estimators.settings import METHODS
 from mdcp.models import CLASSIFIERS, REGRESSORS
+from mdcp.pipeline.settings import METHODS
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 

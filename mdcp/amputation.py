@@ -10,11 +10,11 @@ import pandas as pd
 
 from mdcp import frames
 from mdcp.arrays import Bools, Floats
+from mdcp.assessment.tally import read_names
 from mdcp.errors import DataError, OptionError
-from mdcp.estimators.settings import check_choice
+from mdcp.frames import native
 from mdcp.frames.lookup import other_columns
-from mdcp.results import native
-from mdcp.results.tally import read_names
+from mdcp.pipeline.settings import check_choice
 
 MECHANISMS = ("mcar", "mar", "self_masking", "censoring")
 _DEFAULT_STRENGTH = 2.0

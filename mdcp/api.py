@@ -17,9 +17,9 @@ from mdcp import formula as formulas
 from mdcp import frames, threads
 from mdcp.arrays import Floats, Ints
 from mdcp.errors import InputTypeError
-from mdcp.estimators import sequence
-from mdcp.estimators.settings import DEFAULT_MAX_EXTRA, DEFAULT_SHARE, Settings
-from mdcp.estimators.splitting import hold_out
+from mdcp.pipeline import sequence
+from mdcp.pipeline.settings import DEFAULT_MAX_EXTRA, DEFAULT_SHARE, Settings
+from mdcp.pipeline.splitting import hold_out
 from mdcp.results.classification import ClassificationFit
 from mdcp.results.fit import RowFlow
 from mdcp.results.regression import RegressionFit

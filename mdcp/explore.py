@@ -8,12 +8,13 @@ import pandas as pd
 
 from mdcp import frames, masks
 from mdcp.arrays import Ints, Words
+from mdcp.assessment.tally import PATTERN, read_names
 from mdcp.errors import DataError
-from mdcp.estimators.settings import check_integer
+from mdcp.frames import patterns
 from mdcp.frames.lookup import column_name, other_columns
-from mdcp.results import patterns, wording
+from mdcp.pipeline.settings import check_integer
+from mdcp.results import wording
 from mdcp.results.plots import canvas, groups
-from mdcp.results.tally import PATTERN, read_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

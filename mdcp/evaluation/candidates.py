@@ -7,7 +7,7 @@ from typing import Any
 
 from mdcp import api
 from mdcp.errors import OptionError
-from mdcp.estimators.settings import METHODS, Settings, check_choice
+from mdcp.pipeline.settings import METHODS, Settings, check_choice
 
 COMPLETE_CASE = "complete_case"
 

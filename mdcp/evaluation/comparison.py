@@ -14,16 +14,18 @@ from mdcp import formula as formulas
 from mdcp import frames
 from mdcp.api import callers_names, role_columns
 from mdcp.arrays import Ints
+from mdcp.assessment import coverage
+from mdcp.assessment.tally import By, Checked, Grouping, read_names
 from mdcp.errors import DataError, InfiniteBoundWarning, MdcpWarning, warn
-from mdcp.estimators.settings import Settings, check_integer
-from mdcp.estimators.splitting import count_units
 from mdcp.evaluation.candidates import Candidate, candidates
 from mdcp.evaluation.folds import Problem, UsedNames, run_fold
+from mdcp.frames import patterns
 from mdcp.frames.cells import listing
 from mdcp.models.base import shuffled_units
-from mdcp.results import coverage, notices, patterns
+from mdcp.pipeline.settings import Settings, check_integer
+from mdcp.pipeline.splitting import count_units
+from mdcp.results import notices
 from mdcp.results.classification import classes_of
-from mdcp.results.tally import By, Checked, Grouping, read_names
 
 # Work that ends within this many seconds shows no progress bar.
 _QUIET_SECONDS = 2.0

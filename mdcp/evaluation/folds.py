@@ -9,12 +9,12 @@ import pandas as pd
 
 from mdcp import api, frames, masks
 from mdcp.arrays import Bools
+from mdcp.assessment.tally import Checked
 from mdcp.calibration import Guarantee
 from mdcp.errors import DataError, DataWarning, MdcpWarning, warn
 from mdcp.evaluation.candidates import COMPLETE_CASE, Candidate
 from mdcp.results import notices
 from mdcp.results.fit import Fit
-from mdcp.results.tally import Checked
 
 
 class UsedNames(Mapping[str, Any]):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames
+from mdcp.assessment.coverage import MEAN_SET_SIZE, MEAN_WIDTH, UNDERCOVERS
 from mdcp.errors import DataError
-from mdcp.estimators.settings import check_integer
+from mdcp.pipeline.settings import check_integer
 from mdcp.results import wording
-from mdcp.results.coverage import MEAN_SET_SIZE, MEAN_WIDTH, UNDERCOVERS
 from mdcp.results.plots import canvas, groups
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from mdcp.results.coverage import Excerpt
+from mdcp.assessment.coverage import Excerpt
+from mdcp.assessment.tally import CLASS, N_MISSING, PATTERN, Checked
 from mdcp.results.predicting import Predicting
-from mdcp.results.tally import CLASS, N_MISSING, PATTERN, Checked
 
 
 @dataclass(frozen=True)

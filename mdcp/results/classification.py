@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mdcp.arrays import Floats
-from mdcp.estimators.predictor import Forecast
+from mdcp.assessment.coverage import MEAN_SET_SIZE
 from mdcp.frames import Labels
 from mdcp.frames.cells import listing
-from mdcp.results.coverage import MEAN_SET_SIZE
+from mdcp.pipeline.predictor import Forecast
 from mdcp.results.fit import Fit
 
 

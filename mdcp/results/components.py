@@ -8,7 +8,8 @@ import pandas as pd
 
 from mdcp import frames, masks
 from mdcp.errors import InfiniteBoundWarning, OptionError, warn
-from mdcp.results import notices, patterns
+from mdcp.frames import patterns
+from mdcp.results import notices
 from mdcp.results.predicting import Predicting
 
 INTERCEPT = "Intercept"

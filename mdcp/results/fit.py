@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mdcp import frames
-from mdcp.results import components, coverage, partitions, plots, report, summary, wording
+from mdcp.assessment import coverage
+from mdcp.assessment.tally import By, read_names
+from mdcp.results import components, partitions, plots, report, summary, wording
 from mdcp.results.predicting import Levels, Predicting, RowFlow
-from mdcp.results.tally import By, read_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable
 
+from mdcp.assessment.coverage import CONFIDENCE, FALSE_ALARMS
 from mdcp.calibration import common_rows
 from mdcp.results import wording
-from mdcp.results.coverage import CONFIDENCE, FALSE_ALARMS
 from mdcp.results.predicting import Predicting
 
 _REFERENCES = {

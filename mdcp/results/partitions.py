@@ -7,7 +7,7 @@ import pandas as pd
 from narwhals.dependencies import is_dask_dataframe as is_partitioned
 
 from mdcp import threads
-from mdcp.results.tally import Tally, add_up
+from mdcp.assessment.tally import Tally, add_up
 
 __all__ = ["apply", "is_partitioned", "total"]
 

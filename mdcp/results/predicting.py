@@ -11,15 +11,17 @@ from pandas.api.types import is_list_like
 
 from mdcp import frames, threads
 from mdcp.arrays import Floats
+from mdcp.assessment import coverage
+from mdcp.assessment.tally import CLASS, Checked, Grouping, Tally
 from mdcp.calibration import Guarantee
 from mdcp.errors import DataError, OptionError
-from mdcp.estimators.predictor import Forecast, Predictor
-from mdcp.estimators.settings import check_levels
 from mdcp.formula import Formula
+from mdcp.frames import native, patterns
 from mdcp.frames.cells import listing
 from mdcp.frames.lookup import column_name
-from mdcp.results import coverage, native, patterns, wording
-from mdcp.results.tally import CLASS, Checked, Grouping, Tally
+from mdcp.pipeline.predictor import Forecast, Predictor
+from mdcp.pipeline.settings import check_levels
+from mdcp.results import wording
 
 Levels = float | Sequence[float] | None
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mdcp.arrays import Floats
-from mdcp.estimators.predictor import Forecast
+from mdcp.assessment.coverage import MEAN_WIDTH
 from mdcp.formula import Outcome
-from mdcp.results.coverage import MEAN_WIDTH
+from mdcp.pipeline.predictor import Forecast
 from mdcp.results.fit import Fit
 
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames, masks
+from mdcp.assessment.coverage import UNDERCOVERS, Excerpt
 from mdcp.calibration import Guarantee
 from mdcp.errors import InputTypeError
 from mdcp.results import components, methods, notices, pages, wording
 from mdcp.results.assessment import Assessment, assess
-from mdcp.results.coverage import UNDERCOVERS, Excerpt
 from mdcp.results.predicting import Predicting
 
 _MOST_GROUPS = 15

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mdcp.errors import OptionError
-from mdcp.results import pages, patterns, wording
+from mdcp.frames import patterns
+from mdcp.results import pages, wording
 from mdcp.results.assessment import assess
 from mdcp.results.predicting import Predicting
 

@@ -3,9 +3,9 @@
 import math
 import textwrap
 
+from mdcp.assessment.coverage import Excerpt
 from mdcp.calibration import common_rows
-from mdcp.estimators.predictor import Predictor
-from mdcp.results.coverage import Excerpt
+from mdcp.pipeline.predictor import Predictor
 
 _MCAR = "if values are missing completely at random"
 _ASSUMED = {

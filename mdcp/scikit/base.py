@@ -13,9 +13,9 @@ from sklearn.utils import Tags, check_array
 from mdcp import frames
 from mdcp.arrays import Floats, Ints, Words
 from mdcp.errors import DataError, InputTypeError, MdcpError, OptionError
-from mdcp.estimators.predictor import chunks, design
 from mdcp.frames import PlainEncoding, Table
 from mdcp.models import Rows, Task
+from mdcp.pipeline.predictor import chunks, design
 from mdcp.scikit.targets import Target
 
 

@@ -16,11 +16,11 @@ from sklearn.utils.metaestimators import available_if
 from mdcp import frames, gaussian, masks
 from mdcp.arrays import Floats, Words
 from mdcp.errors import DataError, InputTypeError, OptionError
-from mdcp.estimators.settings import check_choice
+from mdcp.frames import patterns
 from mdcp.models import Rows, Task
 from mdcp.models.external import with_coded_class_weights
 from mdcp.models.imputation import impute
-from mdcp.results import patterns
+from mdcp.pipeline.settings import check_choice
 from mdcp.scikit.base import TableEstimator, training_set
 from mdcp.scikit.targets import Target, read_classes
 

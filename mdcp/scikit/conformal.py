@@ -12,12 +12,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from mdcp import frames, masks, threads
 from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.errors import DataError, DataWarning, InputTypeError, OptionError, warn
-from mdcp.estimators import sequence
-from mdcp.estimators.forecast import Forecast
-from mdcp.estimators.settings import DEFAULT_MAX_EXTRA, DEFAULT_SHARE, Settings
-from mdcp.estimators.splitting import hold_out
 from mdcp.frames import PlainEncoding
 from mdcp.models.base import PREDICTION
+from mdcp.pipeline import sequence
+from mdcp.pipeline.forecast import Forecast
+from mdcp.pipeline.settings import DEFAULT_MAX_EXTRA, DEFAULT_SHARE, Settings
+from mdcp.pipeline.splitting import hold_out
 from mdcp.scikit.base import TableEstimator
 from mdcp.scikit.targets import Target, learn_labels, per_row
 

@@ -19,8 +19,8 @@ import mdcp
 from mdcp import masks, threads
 from mdcp.datasets import load_nhanes, make_gaussian_regression
 from mdcp.errors import DataError, DataWarning
-from mdcp.estimators import predictor
-from mdcp.estimators.settings import METHODS
+from mdcp.pipeline import predictor
+from mdcp.pipeline.settings import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdcp.errors.InfiniteBoundWarning")
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import mdcp
+from mdcp.assessment.coverage import chance_so_few, threshold
 from mdcp.datasets import make_gaussian_regression
 from mdcp.errors import InfiniteBoundWarning, OptionError
-from mdcp.results.coverage import chance_so_few, threshold
 
 ROWS = make_gaussian_regression(2500, d=5)
 TRAIN = ROWS[:1500]

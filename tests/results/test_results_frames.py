@@ -11,7 +11,7 @@ import mdcp
 from mdcp import masks
 from mdcp.datasets import gaussian_oracle, make_gaussian_regression
 from mdcp.errors import DataError, DataWarning, InfiniteBoundWarning, OptionError
-from mdcp.results import patterns
+from mdcp.frames import patterns
 
 LAST = ["pattern", "n_missing", "n_calibration", "guarantee"]
 ROWS = make_gaussian_regression(3000, d=4)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mdcp.assessment import coverage
+from mdcp.assessment.tally import PATTERN
 from mdcp.errors import OptionError
-from mdcp.estimators.settings import check_choice, check_integer
-from mdcp.results import components, coverage
+from mdcp.pipeline.settings import check_choice, check_integer
+from mdcp.results import components
 from mdcp.results.plots import groups, rows
 from mdcp.results.predicting import Predicting
-from mdcp.results.tally import PATTERN
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mdcp import masks
+from mdcp.assessment.coverage import UNDERCOVERS, Excerpt, Tables
+from mdcp.assessment.tally import PATTERN
 from mdcp.results import wording
-from mdcp.results.coverage import UNDERCOVERS, Excerpt, Tables
 from mdcp.results.plots import canvas
 from mdcp.results.plots.canvas import BLUE, GREY, INK, RED
-from mdcp.results.tally import PATTERN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ import numpy as np
 from mdcp import quantiles
 from mdcp.arrays import Ints
 from mdcp.errors import DataError
-from mdcp.estimators.settings import Settings
 from mdcp.models.base import shuffled_units
+from mdcp.pipeline.settings import Settings
 
 _LEAST_TRAINING = 2
 

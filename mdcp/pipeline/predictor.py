@@ -10,11 +10,11 @@ from mdcp import masks, threads
 from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.calibration import Guarantee, Method, Predictions, Query, Sample
 from mdcp.errors import InfiniteBoundWarning, warn
-from mdcp.estimators.forecast import Forecast
-from mdcp.estimators.settings import Settings, check_levels
-from mdcp.estimators.splitting import check_enough
 from mdcp.frames import Encoding, Table
 from mdcp.models import Model
+from mdcp.pipeline.forecast import Forecast
+from mdcp.pipeline.settings import Settings, check_levels
+from mdcp.pipeline.splitting import check_enough
 
 # Rows are predicted in chunks of about this many design cells.
 _CHUNK_CELLS = 1 << 22

@@ -12,13 +12,13 @@ from mdcp import calibration, masks, models, threads
 from mdcp.arrays import Floats, Ints
 from mdcp.calibration import Method, Sample
 from mdcp.errors import DataWarning, warn
-from mdcp.estimators.predictor import Counts, Predictor, design
-from mdcp.estimators.settings import Settings
-from mdcp.estimators.splitting import check_enough, count_units
 from mdcp.frames import Encoding, Table
 from mdcp.frames.cells import listing
 from mdcp.models import Model, Rows, Task
 from mdcp.models.base import shuffled_units, take_rows
+from mdcp.pipeline.predictor import Counts, Predictor, design
+from mdcp.pipeline.settings import Settings
+from mdcp.pipeline.splitting import check_enough, count_units
 
 _PROPENSITY_ROWS = 20_000
 

@@ -10,8 +10,8 @@ import pandas as pd
 from mdcp import frames, masks
 from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.errors import InputTypeError
+from mdcp.frames import patterns
 from mdcp.frames.cells import distinct
-from mdcp.results import patterns
 
 By = Hashable | Sequence[Hashable] | None
 

@@ -11,10 +11,10 @@ from scipy.stats import hypergeom
 
 from mdcp import masks, quantiles
 from mdcp.arrays import Floats, Ints, Words
+from mdcp.assessment.tally import PATTERN, Tally
 from mdcp.errors import OptionError
-from mdcp.estimators.settings import check_integer
-from mdcp.results import patterns
-from mdcp.results.tally import PATTERN, Tally
+from mdcp.frames import patterns
+from mdcp.pipeline.settings import check_integer
 
 CONFIDENCE = 0.95
 # The chance that a valid method is flagged anywhere in one table.

@@ -1,0 +1,1 @@
+"""How a fit does on rows that it has not seen."""
