@@ -10,7 +10,7 @@ import pandas as pd
 
 from mdcp.arrays import Ints
 from mdcp.errors import FormulaError, InputTypeError
-from mdcp.formula.blueprint import Blueprint, learn_blueprint
+from mdcp.formula.design import Design, learn_design
 from mdcp.formula.factors import Factor
 from mdcp.formula.names import Scope
 from mdcp.formula.response import Response
@@ -28,10 +28,10 @@ class Formula:
     _factors: tuple[Factor, ...]
     _terms: tuple[Term, ...]
 
-    def learn(self, frame: pd.DataFrame, rows: Ints | None = None) -> Blueprint:
+    def learn(self, frame: pd.DataFrame, rows: Ints | None = None) -> Design:
         """Learn the design, with all levels, knots and means from the positions `rows`."""
         rows = None if rows is None else np.asarray(rows, dtype=np.intp)
-        return learn_blueprint(self._factors, self._terms, frame, rows)
+        return learn_design(self._factors, self._terms, frame, rows)
 
     def __repr__(self) -> str:
         return f"Formula({self.text!r})"

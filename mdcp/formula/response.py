@@ -18,7 +18,7 @@ from mdcp.frames.numbers import Numbers, read_numbers
 from mdcp.frames.schema import Schema, holds_labels
 
 
-class Outcome:
+class Scale:
     """A numeric outcome that is modelled and reported on one scale, called `name`."""
 
     increasing = True
@@ -39,7 +39,7 @@ class Outcome:
         return np.asarray(z, dtype=np.float64)
 
 
-class _CombinedOutcome(Outcome):
+class _CombinedScale(Scale):
     """An expression in several columns, reported on its own scale."""
 
     def __init__(self, computed: Computed, schema: Schema) -> None:
@@ -58,7 +58,7 @@ class _CombinedOutcome(Outcome):
         return y
 
 
-class _TransformedOutcome(Outcome):
+class _TransformedScale(Scale):
     """One column, modelled through a strictly monotone transform."""
 
     def __init__(self, name: str, computed: Computed, y: Floats) -> None:
@@ -158,7 +158,7 @@ class Response:
             labels = pd.DataFrame(raw).iloc[:, 0].set_axis(rows)
         return labels.reindex(range(len(frame))).set_axis(frame.index).rename(self.name)
 
-    def learn(self, frame: pd.DataFrame, rows: Ints | None = None) -> Outcome:
+    def learn(self, frame: pd.DataFrame, rows: Ints | None = None) -> Scale:
         """The response as a number, with any state taken from `rows`."""
         code, name = self._factor.code, self.variables[0]
         if self._factor.categorical:
@@ -171,7 +171,7 @@ class Response:
         else:
             schema = Schema.learn(frame, self.variables)
         if code is None:
-            return Outcome(name)
+            return Scale(name)
         computed, columns = Computed(code, schema), schema.read(frame).columns
         present = computed.present(columns)
         inputs = computed.select(columns, present if rows is None else rows[present[rows]])
@@ -181,8 +181,8 @@ class Response:
         computed.check_defined(result, inputs)
         _one_number(result, self.name)
         if len(self.variables) > 1:
-            return _CombinedOutcome(computed, schema)
-        return _TransformedOutcome(name, computed, inputs[0])
+            return _CombinedScale(computed, schema)
+        return _TransformedScale(name, computed, inputs[0])
 
 
 def _refuse_labels(series: pd.Series) -> None:

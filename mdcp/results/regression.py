@@ -8,7 +8,7 @@ import pandas as pd
 
 from mdcp.arrays import Floats
 from mdcp.assessment.coverage import MEAN_WIDTH
-from mdcp.formula import Outcome
+from mdcp.formula import Scale
 from mdcp.pipeline.predictor import Forecast
 from mdcp.results.fit import Fit
 
@@ -17,7 +17,7 @@ from mdcp.results.fit import Fit
 class RegressionFit(Fit):
     """The result of ``mdcp.regress``."""
 
-    outcome: Outcome
+    outcome: Scale
 
     title = "mdcp prediction intervals"
     size_column = MEAN_WIDTH

@@ -66,7 +66,7 @@ class _CategoricalCode:
         return codes, unseen
 
 
-class Blueprint(Encoding):
+class Design(Encoding):
     """The design of a formula: see `Encoding` for its attributes and `build`.
 
     Slots hold the source variables, then the categorical code, then the numeric code.
@@ -109,9 +109,9 @@ class Blueprint(Encoding):
         return columns + [code.values(columns) for code in self._numeric]
 
 
-def learn_blueprint(
+def learn_design(
     factors: Sequence[Factor], terms: Sequence[Term], frame: pd.DataFrame, rows: Ints | None
-) -> Blueprint:
+) -> Design:
     """Learn levels and states from `rows`. Every one of `factors` stands in some term."""
     schema = _learn_schema(factors, frame, rows)
     place = {name: v for v, name in enumerate(schema.names)}
@@ -148,7 +148,7 @@ def learn_blueprint(
     codings = [coding for coding, count in widths.items() if count]
     parts = {use: part(*use) for use in {use for coding in codings for use in coding}}
     blocks = [[parts[use] for use in coding] for coding in codings]
-    return Blueprint(schema, blocks, list(categorical.values()), list(numeric.values()))
+    return Design(schema, blocks, list(categorical.values()), list(numeric.values()))
 
 
 def _learn_schema(factors: Sequence[Factor], frame: pd.DataFrame, rows: Ints | None) -> Schema:
