@@ -10,7 +10,12 @@ from mdcp import masks
 from mdcp.arrays import Floats, Ints, Words
 from mdcp.calibration.scores import Score
 from mdcp.masks import Blocks
-from mdcp.models.base import Model, Rows, take_rows
+from mdcp.models.base import Model, Rows
+
+
+def take_rows(record: Any, rows: Ints) -> Any:
+    arrays = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+    return replace(record, **{k: v.take(rows, axis=0) for k, v in arrays.items()})
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Sample:
     def of(
         cls, models: Sequence[Model], folds: Sequence[Rows], score: Score, n_variables: int
     ) -> Self:
-        prepared = [model.prepare(rows.matrix) for model, rows in zip(models, folds, strict=True)]
+        prepared = [model.prepare(rows) for model, rows in zip(models, folds, strict=True)]
         scores = [
             score(model.predict_rows(ready, masks.group(rows.masks)), rows.y)
             for model, ready, rows in zip(models, prepared, folds, strict=True)

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from mdcp.arrays import Floats
-from mdcp.models.base import HIGH, LOW, PREDICTION, SCALE_HIGH, SCALE_LOW
+from mdcp.distribution import quantiles
 
 LABEL_SCORES = ("lac", "aps", "raps")
 # RAPS adds this penalty for each rank past the free ones.
@@ -37,17 +37,19 @@ class IntervalScore:
 
     is_interval = True
 
+    def __init__(self, grid: Floats) -> None:
+        self.grid = grid
+
     def __call__(self, outputs: Floats, y: np.ndarray) -> Floats:
-        below, above = outputs[LOW] - y, y - outputs[HIGH]
-        below /= outputs[SCALE_LOW]
-        above /= outputs[SCALE_HIGH]
-        return np.maximum(below, above, out=below)
+        shift, slope = self.lines(outputs)
+        return ((np.stack([-y, y]) - shift) / slope).max(axis=0)
 
     def lines(self, outputs: Floats) -> tuple[Floats, Floats]:
-        return np.stack([-outputs[LOW], outputs[HIGH]]), outputs[SCALE_LOW : SCALE_HIGH + 1]
+        q = quantiles(self.grid, outputs[1:], np.array([[-2.645], [-1.645], [1.645], [2.645]]))
+        return np.stack([-q[1], q[2]]), np.stack([q[1] - q[0], q[3] - q[2]]) + 1e-12
 
     def errors(self, outputs: Floats, y: np.ndarray) -> Floats:
-        return outputs[PREDICTION : PREDICTION + 1] - y
+        return outputs[:1] - y
 
 
 @dataclass(frozen=True)

@@ -36,10 +36,4 @@ def train(model: Any, imputer: Any, rows: Rows, task: Task) -> Model:
         return ExternalRegressor(estimators, imputer, rows, task)
     options = {"imputer": imputer} if model == "quantile" else {}
     with threads.serial_blas:
-        trained = (REGRESSORS if task.classes is None else CLASSIFIERS)[model](
-            rows, task, **options
-        )
-    # A mask costs the built-in models a Gaussian solve, and each class is another output.
-    trained.block_rows = 2 + len(task.columns) ** 2 // 200
-    trained.batch_rows //= max(1, task.n_classes // 4)
-    return trained
+        return (REGRESSORS if task.classes is None else CLASSIFIERS)[model](rows, task, **options)

@@ -1,7 +1,8 @@
 """What a model learns from, and the one question it answers: these rows under these masks."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,42 +10,55 @@ import pandas as pd
 
 from mdcp import masks, threads
 from mdcp.arrays import Bools, Floats, Ints, Words
+from mdcp.distribution import Support
+from mdcp.frames import Encoding
 from mdcp.masks import Blocks
 
-# The rows of a regression model's output. An interval is [low - s * scale_low,
-# high + s * scale_high] for a calibrated score s, and both scales are positive.
-PREDICTION, LOW, HIGH, SCALE_LOW, SCALE_HIGH = range(5)
-
-
-def unit_scale(low: Floats, high: Floats) -> Floats:
-    """A regression model's outputs for a band whose ends move with the score itself."""
-    return np.vstack([(low + high) / 2, low, high, np.ones((2, len(low)))])
-
-
-def take_rows(record: Any, rows: Ints) -> Any:
-    """A copy of a dataclass in which every array is cut to these rows."""
-    arrays = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
-    return replace(record, **{k: v.take(rows, axis=0) for k, v in arrays.items()})
+# The rows of a regression model's output. See `mdcp.distribution` for the knots.
+MEAN, KNOTS = 0, slice(1, None)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Labelled rows of a design. A cell is NaN exactly when one of its variables is missing.
+    """Some rows of a table, as arrays.
 
-    ``y`` holds numbers, or positions in a task's classes. ``groups`` holds codes.
+    Attributes
+    ----------
+    matrix : (n, p)
+        The design. A cell is NaN exactly when one of its variables is missing.
+    masks : (n, words)
+    values : (n, d)
+        The source variables: numbers or level codes, with NaN in the gaps.
+    y : (n,)
+        Numbers on the model's scale, or positions in the classes. Empty for rows to be predicted.
+    weights, groups, strata : (n,), optional
+        ``groups`` and ``strata`` hold codes. A group's rows stay on one side of every split.
     """
 
     matrix: Floats
     masks: Words
-    y: np.ndarray
+    values: Floats
+    y: np.ndarray = field(default_factory=lambda: np.empty(0))
     weights: Floats | None = None
     groups: Ints | None = None
+    strata: Ints | None = None
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.masks)
 
     def take(self, rows: Ints) -> Self:
-        return take_rows(self, rows)
+        # A design of plain numbers is the same array as its values, and stays so.
+        arrays = {id(a): a for a in vars(self).values() if a is not None and len(a) == len(self)}
+        taken = {key: array.take(rows, axis=0) for key, array in arrays.items()}
+        return type(self)(*(taken.get(id(array), array) for array in vars(self).values()))
+
+    def hide(self, cells: Bools, incidence: Bools) -> Self:
+        """With further gaps, in the (n, d) ``cells``. ``incidence`` is the encoding's."""
+        rows = np.flatnonzero(cells.any(axis=1))
+        matrix = self.matrix.copy()
+        matrix[rows] = np.where(cells[rows] @ incidence, np.nan, matrix[rows])
+        values = np.where(cells, np.nan, self.values)
+        return replace(self, matrix=matrix, masks=self.masks | masks.encode(cells), values=values)
 
     def relative_weights(self) -> Floats:
         """The weights on a scale with mean 1; all 1 if there are none."""
@@ -57,9 +71,14 @@ class Rows:
         return self.take(np.random.default_rng(seed).choice(len(self), most, replace=False))
 
 
-def shuffled_units(n: int, groups: Ints | None, seed: int) -> Ints:
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    """Random numbers for one purpose. They replay neither another purpose nor a user's own seed."""
+    return np.random.default_rng([seed, *purpose.encode()])
+
+
+def shuffled_units(n: int, groups: Ints | None, seed: int, purpose: str = "inner folds") -> Ints:
     """Each row's place in a random order of the rows, or of the groups if there are any."""
-    rng = np.random.default_rng(seed)
+    rng = generator(seed, purpose)
     if groups is None:
         return rng.permutation(n)
     ids, first = masks.number(groups.astype(np.uint64)[:, None])
@@ -68,13 +87,27 @@ def shuffled_units(n: int, groups: Ints | None, seed: int) -> Ints:
 
 @dataclass(frozen=True)
 class Task:
-    """All that a model may know besides its rows. ``classes`` is None for regression."""
+    """All that a model may know besides its rows.
 
-    columns: tuple[str, ...]
-    incidence: Bools  # (variables, columns): which columns each variable enters
+    ``classes`` is for labels, and ``support`` for numbers. With ``folded``, the model is one of
+    several whose answers are combined, so it need not average over folds of its own.
+    """
+
+    encoding: Encoding
     level: float = 0.9
     seed: int = 0
     classes: pd.Index | None = None
+    support: Support = field(default_factory=Support)
+    folded: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.encoding.columns
+
+    @property
+    def incidence(self) -> Bools:
+        """(variables, columns): which columns each variable enters."""
+        return self.encoding.incidence
 
     @property
     def n_variables(self) -> int:
@@ -84,7 +117,7 @@ class Task:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
-    @property
+    @cached_property
     def sources(self) -> Words:
         """Per column, the mask of the variables that it depends on."""
         return masks.encode(self.incidence.T)
@@ -93,22 +126,43 @@ class Task:
 class Model(ABC):
     """A trained model.
 
-    Outputs have one column per row asked for. Their rows are ``PREDICTION`` to ``SCALE_HIGH`` in
+    Outputs have one column per row asked for. Their rows are the ``MEAN`` and the ``KNOTS`` in
     regression, and one probability per class in classification. An output depends only on the
     row's cells that the mask leaves observed, and on the mask.
     """
 
-    #: A few words for print-outs.
-    description: str
-    #: About how many rows one ``predict`` call should get.
-    batch_rows: int = 1 << 15
-    #: How many rows cost as much as one more mask.
-    block_rows: int = 0
-    #: Whether calls are spread over threads. Users' estimators have threads of their own.
-    threaded: bool = True
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A few words for print-outs."""
+
+    @property
+    def grid(self) -> Floats:
+        """The increasing normal scores of a regression model's knots: at least two."""
+        raise NotImplementedError
+
+    @property
+    def knows_shape(self) -> bool:
+        """Whether the knots estimate the quantiles. If not, they only rank the outcomes."""
+        return True
+
+    @property
+    def batch_rows(self) -> int:
+        """About how many rows one ``predict`` call should get."""
+        return 1 << 15
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows cost as much as one more mask."""
+        return 2
+
+    @property
+    def threaded(self) -> bool:
+        """Whether calls are spread over threads. Users' estimators have threads of their own."""
+        return True
 
     @abstractmethod
-    def prepare(self, matrix: Floats) -> Any:
+    def prepare(self, rows: Rows) -> Any:
         """Do, once, the work on these rows that no mask changes."""
 
     @abstractmethod
@@ -116,12 +170,17 @@ class Model(ABC):
         """Outputs for ``blocks.rows``. Each row's own mask is a subset of its block's."""
 
     def coefficients(self, mask: Words) -> tuple[Floats, Floats] | None:
-        """Intercepts (k,) and slopes (k, columns) under one mask, if the model is linear.
+        """Intercepts (k,) and slopes (k, columns) of the model's linear part, under one mask.
 
         They are in the design's own units. k is 1 for regression and for the log-odds of the
         second of two classes; otherwise there is one linear score per class.
         """
         return None
+
+    @property
+    def linear_part_only(self) -> bool:
+        """Whether predictions rest on more than ``coefficients`` shows."""
+        return False
 
     def predict_many(self, prepared: Any, blocks: Blocks) -> Floats:
         """As ``predict``, in batches of bounded memory and time."""

@@ -14,8 +14,9 @@ from sklearn.utils.validation import has_fit_parameter
 from mdcp.arrays import Floats
 from mdcp.errors import DataError, DataWarning, OptionError, warn
 from mdcp.masks import Blocks
-from mdcp.models.base import Model, Rows, Task, unit_scale
+from mdcp.models.base import Model, Rows, Task
 from mdcp.models.imputation import Features, seeded_clone
+from mdcp.models.outcome import BAND_GRID, band_knots
 
 _CELLS_PER_CALL = 1 << 22
 
@@ -51,7 +52,7 @@ def _weight_argument(estimator: Any) -> str | None:
 
 
 class _External(Model):
-    threaded = False
+    description, batch_rows, threaded, knows_shape = "", 0, False, False
 
     def __init__(self, estimators: list[Any], imputer: Any, rows: Rows, task: Task) -> None:
         frozen = [e for e in estimators if isinstance(e, FrozenEstimator)]
@@ -112,8 +113,8 @@ class _External(Model):
         estimator.fit(x, rows.y, **options)
         return estimator
 
-    def prepare(self, matrix: Floats) -> Floats:
-        return matrix
+    def prepare(self, rows: Rows) -> Floats:
+        return rows.matrix
 
     def _call(self, method: str, prepared: Floats, blocks: Blocks) -> list[np.ndarray]:
         """Each estimator's answers."""
@@ -156,13 +157,24 @@ def _input_names(estimator: Any) -> list[str]:
 
 
 class ExternalRegressor(_External):
-    """A point estimator, or a (lower, upper) pair of quantile estimators. The scale is 1."""
+    """A point estimator, or a (lower, upper) pair of quantile estimators."""
+
+    def __init__(self, estimators: list[Any], imputer: Any, rows: Rows, task: Task) -> None:
+        super().__init__(estimators, imputer, rows, task)
+        self.unit = float(rows.y.std()) or 1.0
+
+    @property
+    def grid(self) -> Floats:
+        return BAND_GRID if len(self.estimators) == 2 else np.array([-1.0, 1.0])
 
     def predict(self, prepared: Floats, blocks: Blocks) -> Floats:
         if not len(blocks.rows):
-            return np.empty((5, 0))
+            return np.empty((1 + len(self.grid), 0))
         ends = self._finite(self._call("predict", prepared, blocks))
-        return unit_scale(ends[0].ravel(), ends[-1].ravel())
+        low, high = ends[0].ravel(), ends[-1].ravel()
+        if len(ends) == 1:
+            return np.stack([low, low - self.unit, low + self.unit])
+        return band_knots((low + high) / 2, low, high, self.unit, self.unit)
 
 
 class ExternalClassifier(_External):
@@ -183,7 +195,7 @@ class ExternalClassifier(_External):
             # XGBoost insists on the labels 0, 1, ... with none skipped.
             self.codes, y = np.unique(rows.y, return_inverse=True)
             self.labels = list(range(len(self.codes)))
-            rows = Rows(rows.matrix, rows.masks, y, rows.weights)
+            rows = Rows(rows.matrix, rows.masks, rows.values, y, rows.weights)
             estimator = with_coded_class_weights(estimator, list(task.classes[self.codes]))
         super().__init__([estimator], imputer, rows, task)
 

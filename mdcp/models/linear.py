@@ -1,6 +1,6 @@
 """Linear regression for every pattern at once, from one joint Gaussian."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import fdtrc
@@ -10,7 +10,7 @@ from mdcp.arrays import Floats, Words
 from mdcp.gaussian import Projection, shrinkage
 from mdcp.masks import Blocks
 from mdcp.models.base import Model, Rows, Task
-from mdcp.models.outcome import Tails, representative, standardise
+from mdcp.models.outcome import BAND_GRID, Tails, representative, standardise
 
 # The scale and the tails have few parameters, so this many rows settle them.
 _SCALE_ROWS = 8_000
@@ -31,6 +31,7 @@ class Linear(Model):
     """The conditional mean and spread of y given the observed columns."""
 
     description = "linear (joint Gaussian, projected on each pattern)"
+    grid = BAND_GRID
 
     def __init__(self, rows: Rows, task: Task) -> None:
         y, self.centre, self.spread = standardise(rows.y)
@@ -41,9 +42,9 @@ class Linear(Model):
         self.projection = Projection(self.gaussian, self.slopes[None])
         self.log_scale: _LogScale | None = None
 
-        sample = Rows(rows.matrix, rows.masks, y, rows.weights).sample(_SCALE_ROWS)
+        sample = replace(rows, y=y).sample(_SCALE_ROWS)
         blocks = masks.group(sample.masks)
-        x, y = self.prepare(sample.matrix), sample.y[blocks.rows]
+        x, y = self.prepare(sample), sample.y[blocks.rows]
         mean, scale = self.moments(x, blocks)
         imputed = self.gaussian.impute(sample.matrix, sample.masks)[blocks.rows]
         gaps = masks.decode(sample.masks[blocks.rows], self.n_variables)
@@ -56,8 +57,8 @@ class Linear(Model):
         noise = ((y - mean) / scale)[masks.inverse(blocks.rows)]
         self.tails = Tails.learn(noise[typical], task.level)
 
-    def prepare(self, matrix: Floats) -> Floats:
-        return self.gaussian.scaler(matrix)
+    def prepare(self, rows: Rows) -> Floats:
+        return self.gaussian.scaler(rows.matrix)
 
     def moments(self, prepared: Floats, blocks: Blocks) -> tuple[Floats, Floats]:
         """The mean and spread of the standardised outcome."""

@@ -80,4 +80,13 @@ class Tails:
         """A regression model's outputs for noise of this shape."""
         out = np.multiply.outer([0, self.low, self.high, self.scale_low, self.scale_high], scale)
         out[:3] += mean
-        return out
+        return band_knots(*out)
+
+
+BAND_GRID = np.array([-2.645, -1.645, 1.645, 2.645])
+
+
+def band_knots(mean: Any, low: Any, high: Any, below: Any, above: Any) -> Floats:
+    """A model's outputs on ``BAND_GRID``, for a band whose ends move by these amounts."""
+    low, high = np.minimum(low, high), np.maximum(low, high)
+    return np.stack([mean, low - below, low, high, high + above])

@@ -10,9 +10,9 @@ from mdcp.arrays import Floats
 from mdcp.errors import DataError
 from mdcp.gaussian import Scaler
 from mdcp.masks import Blocks
-from mdcp.models.base import Model, Rows, Task, unit_scale
+from mdcp.models.base import Model, Rows, Task
 from mdcp.models.imputation import Features
-from mdcp.models.outcome import standardise
+from mdcp.models.outcome import BAND_GRID, band_knots, standardise
 
 # Above this many rows the programme is first reduced to the rows near the fitted plane.
 _DIRECT_ROWS = 3_000
@@ -59,6 +59,8 @@ def quantile_regression(x: Floats, y: Floats, quantile: float, weights: Floats) 
 class Quantile(Model):
     """Conformalised quantile regression on imputed features. The scale is 1."""
 
+    description, grid = "", BAND_GRID
+
     def __init__(self, rows: Rows, task: Task, imputer: Any) -> None:
         imputer = "gaussian" if imputer == "auto" else imputer
         kind = imputer if isinstance(imputer, str) else type(imputer).__name__
@@ -78,10 +80,10 @@ class Quantile(Model):
         x[:, -1] = 1
         return x
 
-    def prepare(self, matrix: Floats) -> Floats:
-        return matrix
+    def prepare(self, rows: Rows) -> Floats:
+        return rows.matrix
 
     def predict(self, prepared: Floats, blocks: Blocks) -> Floats:
         x = self._with_intercept(self.features(prepared, blocks))
         low, high = (self.centre + self.spread * np.einsum("ij,j", x, b) for b in self.planes)
-        return unit_scale(low, high)
+        return band_knots((low + high) / 2, low, high, self.spread, self.spread)

@@ -11,7 +11,7 @@ from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.calibration import Guarantee, Method, Predictions, Query, Sample
 from mdcp.errors import InfiniteBoundWarning, warn
 from mdcp.frames import Encoding, Table
-from mdcp.models import Model
+from mdcp.models import Model, Rows
 from mdcp.pipeline.forecast import Forecast
 from mdcp.pipeline.settings import Settings, check_levels
 from mdcp.pipeline.splitting import check_enough
@@ -25,10 +25,14 @@ def chunks(n: int, width: int) -> list[slice]:
     return threads.spans(n, _CHUNK_CELLS // width) or [slice(0, 0)]
 
 
-def design(encoding: Encoding, table: Table, rows: Ints | slice) -> tuple[Floats, Words]:
+def design(encoding: Encoding, table: Table, rows: Ints | slice) -> tuple[Floats, Words, Floats]:
     """The matrix and the masks of some rows."""
     matrix, missing = encoding.build(table, rows)
-    return matrix, masks.encode(missing)
+    values = np.empty(missing.shape)
+    for v in range(missing.shape[1]):
+        values[:, v] = table.columns[v][rows]
+    values[missing] = np.nan
+    return matrix, masks.encode(missing), values
 
 
 @dataclass(frozen=True)
@@ -85,9 +89,9 @@ class Predictor:
     def _chunk(
         self, table: Table, span: slice, levels: list[float], weights: Floats | None
     ) -> Forecast:
-        matrix, row_masks = design(self.encoding, table, span)
-        predictions = Predictions(self.models, [model.prepare(matrix) for model in self.models])
-        query = Query(predictions, row_masks, None if weights is None else weights[span])
+        rows = Rows(*design(self.encoding, table, span))
+        predictions = Predictions(self.models, [model.prepare(rows) for model in self.models])
+        query = Query(predictions, rows.masks, None if weights is None else weights[span])
         return self._answer(query, levels)
 
     def _answer(self, query: Query, levels: list[float]) -> Forecast:

@@ -11,11 +11,13 @@ import pandas as pd
 from mdcp import calibration, masks, models, threads
 from mdcp.arrays import Floats, Ints
 from mdcp.calibration import Method, Sample
+from mdcp.calibration.sample import take_rows
+from mdcp.distribution import Support
 from mdcp.errors import DataWarning, warn
 from mdcp.frames import Encoding, Table
 from mdcp.frames.cells import listing
 from mdcp.models import Model, Rows, Task
-from mdcp.models.base import shuffled_units, take_rows
+from mdcp.models.base import shuffled_units
 from mdcp.pipeline.predictor import Counts, Predictor, design
 from mdcp.pipeline.settings import Settings
 from mdcp.pipeline.splitting import check_enough, count_units
@@ -48,7 +50,14 @@ def fit(
     classes: pd.Index | None = None,
 ) -> Predictor:
     """Train and calibrate. With folds, the training rows do both and ``held_out`` is empty."""
-    task = Task(encoding.columns, encoding.incidence, settings.level, settings.seed, classes)
+    task = Task(
+        encoding,
+        settings.level,
+        settings.seed,
+        classes,
+        Support() if classes is not None else Support.learn(training.y),
+        settings.folds is not None,
+    )
     train = partial(models.train, settings.model, settings.imputer, task=task)
     calibrating = held_out if settings.folds is None else training
     n_units, unit = count_units(len(calibrating.rows), calibrating.groups)
@@ -59,9 +68,6 @@ def fit(
         None if calibrating.groups is None else n_units,
         None if classes is None else _count_classes(classes, training, calibrating),
     )
-    score = (
-        calibration.LabelScore(settings.score) if task.n_classes else calibration.IntervalScore()
-    )
     with threads.limit(settings.n_jobs):
         rows = training.build(encoding)
         if settings.folds is None:
@@ -70,6 +76,11 @@ def fit(
             fold = shuffled_units(len(rows), rows.groups, settings.seed) % settings.folds
             trained = [train(rows.take(np.flatnonzero(fold != k))) for k in range(settings.folds)]
             folds = [rows.take(np.flatnonzero(fold == k)) for k in range(settings.folds)]
+        score = (
+            calibration.LabelScore(settings.score)
+            if task.n_classes
+            else calibration.IntervalScore(trained[0].grid)
+        )
         sample = Sample.of(trained, folds, score, task.n_variables)
         large_weight = 1.0 if rows.weights is None else float(np.quantile(rows.weights, 0.99))
         build = _method(settings, task, trained[0], rows, sample, large_weight)

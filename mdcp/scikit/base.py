@@ -109,14 +109,14 @@ class TableEstimator(BaseEstimator):
         table = self._table(X)
         width = len(self.encoding_.columns) + len(getattr(self, "classes_", ())) + 1
         spans = chunks(len(table), width)
-        return np.concatenate([work(*design(self.encoding_, table, span)) for span in spans])
+        return np.concatenate([work(*design(self.encoding_, table, span)[:2]) for span in spans])
 
 
 def learn_design(frame: pd.DataFrame, rows: Ints) -> tuple[PlainEncoding, Floats, Words]:
     """The encoding that these rows teach, with their matrix and masks."""
     encoding = PlainEncoding.learn(frame, rows)
     chosen = slice(None) if len(rows) == len(frame) else rows
-    return encoding, *design(encoding, encoding.read(frame), chosen)
+    return encoding, *design(encoding, encoding.read(frame), chosen)[:2]
 
 
 def training_set(
@@ -125,5 +125,9 @@ def training_set(
     """What a model learns from, when every row with an outcome trains."""
     encoding, matrix, row_masks = learn_design(frame, target.rows)
     labels = None if classes is None else pd.Index(classes)
-    task = Task(encoding.columns, encoding.incidence, classes=labels)
-    return encoding, Rows(matrix, row_masks, y), task
+    task = Task(encoding, classes=labels)
+    return (
+        encoding,
+        Rows(matrix, row_masks, design(encoding, encoding.read(frame), target.rows)[2], y),
+        task,
+    )

@@ -13,7 +13,7 @@ from mdcp import frames, masks, threads
 from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.errors import DataError, DataWarning, InputTypeError, OptionError, warn
 from mdcp.frames import PlainEncoding
-from mdcp.models.base import PREDICTION
+from mdcp.models.base import MEAN, Rows
 from mdcp.pipeline import sequence
 from mdcp.pipeline.forecast import Forecast
 from mdcp.pipeline.settings import DEFAULT_MAX_EXTRA, DEFAULT_SHARE, Settings
@@ -121,7 +121,10 @@ class _Conformal(TableEstimator, ABC):
 
         def work(matrix: Floats, row_masks: Words) -> Floats:
             patterns, models = masks.group(row_masks), self.predictor_.models
-            found = [model.predict_rows(model.prepare(matrix), patterns) for model in models]
+            found = [
+                model.predict_rows(model.prepare(Rows(matrix, row_masks, matrix)), patterns)
+                for model in models
+            ]
             return np.stack(found, axis=-1).mean(axis=-1).T
 
         self._check_fitted()
@@ -221,7 +224,7 @@ class ConformalRegressor(RegressorMixin, _Conformal):
 
     def predict(self, X: Any) -> Floats:
         """The point prediction of each row, (n,)."""
-        return self._outputs(X)[:, PREDICTION].clip(*self.predictor_.settings.limits)
+        return self._outputs(X)[:, MEAN].clip(*self.predictor_.settings.limits)
 
     def predict_interval(
         self, X: Any, level: float | None = None, sample_weight: Any = None

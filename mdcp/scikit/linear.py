@@ -42,7 +42,7 @@ class _Projected(ClassifierMixin, TableEstimator, ABC):
     def _logits(self, X: Any) -> Floats:
         def work(matrix: Floats, row_masks: Words) -> Floats:
             model, blocks = self.model_, masks.group(row_masks)
-            score = partial(model.logits, model.prepare(matrix))
+            score = partial(model.logits, model.prepare(Rows(matrix, row_masks, matrix)))
             parts = threads.run(score, blocks.batches(model.batch_rows) or [blocks])
             return np.hstack(parts).T.take(masks.inverse(blocks.rows), axis=0)
 

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from mdcp import masks
+from mdcp.frames import PlainEncoding
 from mdcp.models import Rows, Task
 
 
@@ -14,9 +15,9 @@ class Table:
     def __init__(self, x, y, n_classes, weights=None):
         p = x.shape[1]
         self.x, self.y = x, y
-        self.rows = Rows(np.ascontiguousarray(x), masks.encode(np.isnan(x)), y, weights)
-        names = tuple(f"x{j}" for j in range(p))
-        self.task = Task(names, np.eye(p, dtype=bool), classes=pd.RangeIndex(n_classes))
+        self.rows = Rows(np.ascontiguousarray(x), masks.encode(np.isnan(x)), x, y, weights)
+        encoding = PlainEncoding.learn(pd.DataFrame(np.zeros((1, p))).add_prefix("x"))
+        self.task = Task(encoding, classes=pd.RangeIndex(n_classes))
 
     @classmethod
     def draw(cls, n, p, n_classes, missing=0.3, seed=0):
@@ -33,4 +34,4 @@ class Table:
 
     def probabilities(self, model):
         """(rows, classes)"""
-        return model.predict_rows(model.prepare(self.rows.matrix), masks.group(self.rows.masks)).T
+        return model.predict_rows(model.prepare(self.rows), masks.group(self.rows.masks)).T

@@ -43,7 +43,7 @@ def test_masking_equals_blanking(model, p):
     fitted, hidden = data.fit(model), np.arange(p) % 3 == 0
     blanked = Table(np.where(hidden, np.nan, data.x), data.y, 3)
     blocks = Blocks(blanked.rows.masks, np.arange(301), np.arange(300))
-    prepared = fitted.prepare(data.x)
+    prepared = fitted.prepare(data.rows)
     assert_array_equal(fitted.predict(prepared, blocks).T, blanked.probabilities(fitted))
     logits = fitted.logits(prepared, blocks)
     assert_allclose(softmax(logits, axis=0), fitted.predict(prepared, blocks))
@@ -71,7 +71,7 @@ def test_absent_classes_have_no_probability(model):
     found = wider.probabilities(fitted)
     assert not found[:, [0, 2, 4]].any()
     assert_allclose(found[:, [1, 3]], data.probabilities(data.fit(model)))
-    assert np.isfinite(fitted.logits(fitted.prepare(data.x), masks.group(data.rows.masks))).all()
+    assert np.isfinite(fitted.logits(fitted.prepare(data.rows), masks.group(data.rows.masks))).all()
 
 
 def test_a_single_class_is_certain(model):

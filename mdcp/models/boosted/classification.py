@@ -34,6 +34,8 @@ def _probabilities(scores: Floats, present: Ints, n_classes: int) -> Floats:
 class Boosting(Model):
     """Trees alone. They tell a gap from every value, so they use gaps that are informative."""
 
+    description = ""
+
     def __init__(self, rows: Rows, task: Task) -> None:
         self._learn(rows.sample(MOST_ROWS, task.seed), task)
         self.description = f"{len(self.stage.forest):,} boosted trees"
@@ -62,8 +64,8 @@ class Boosting(Model):
             start + self.stage(self.design.features(binned, blocks, 0), start[:0])
         )
 
-    def prepare(self, matrix: Floats) -> list[np.ndarray]:
-        return [self.design.bins(matrix)]
+    def prepare(self, rows: Rows) -> list[np.ndarray]:
+        return [self.design.bins(rows.matrix)]
 
     def predict(self, prepared: list[np.ndarray], blocks: Blocks) -> Floats:
         return _probabilities(self._tree_scores(prepared[0], blocks), self.present, self.n_classes)
@@ -100,7 +102,7 @@ class Blend(Boosting):
         return np.maximum(scores - scores.max(axis=0), -_SCORE_RANGE)
 
     def _own_scores(self, model: LinearClassifier, rows: Rows) -> Floats:
-        return self._linear_scores(model, model.prepare(rows.matrix), masks.singly(rows.masks))
+        return self._linear_scores(model, model.prepare(rows), masks.singly(rows.masks))
 
     def _held_out(
         self,
@@ -122,8 +124,8 @@ class Blend(Boosting):
         threads.run(without, range(lesson.folds.count))
         return scores
 
-    def prepare(self, matrix: Floats) -> list[np.ndarray]:
-        return [*super().prepare(matrix), *(model.prepare(matrix) for model in self.linear)]
+    def prepare(self, rows: Rows) -> list[np.ndarray]:
+        return [*super().prepare(rows), *(model.prepare(rows) for model in self.linear)]
 
     def predict(self, prepared: list[np.ndarray], blocks: Blocks) -> Floats:
         scores = np.zeros((len(self.present), len(blocks.rows)))

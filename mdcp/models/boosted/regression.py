@@ -11,11 +11,13 @@ import numpy as np
 from mdcp import threads
 from mdcp.arrays import Bytes, Floats, Words
 from mdcp.masks import Blocks
-from mdcp.models.base import HIGH, LOW, Model, Rows, Task
+from mdcp.models.base import Model, Rows, Task
 from mdcp.models.boosted import power
 from mdcp.models.boosted.stages import LARGE, LEAST_ROWS, MOST_ROWS, Lesson, Stage
 from mdcp.models.linear import Linear
 from mdcp.models.outcome import (
+    BAND_GRID,
+    band_knots,
     fences,
     noise_quantiles,
     representative,
@@ -48,6 +50,8 @@ def boosting(rows: Rows, task: Task) -> Model:
 
 class BoostedRegression(Model):
     """With a ``linear`` model, ``pays`` says whether this one is better on held-out rows."""
+
+    description, grid = "", BAND_GRID
 
     def __init__(self, rows: Rows, task: Task, linear: Linear | None) -> None:
         rows = replace(rows, y=rows.y.clip(*fences(rows.y)))
@@ -88,7 +92,7 @@ class BoostedRegression(Model):
     ) -> tuple[Floats, Floats, Floats]:
         """Fit the stages, and return their held-out outputs."""
         z, typical, shallow = z[lesson.blocks.rows], lesson.typical, max(lesson.depth - 1, 2)
-        hint = partial(self._hints, self._prepare_start(rows.matrix))
+        hint = partial(self._hints, self._prepare_start(rows))
         hints = np.hstack(
             threads.run(hint, lesson.blocks.batches(self.batch_rows // 2, len(task.columns)))
         )
@@ -111,11 +115,12 @@ class BoostedRegression(Model):
         )
         return mean, scale, found.raw
 
-    def _prepare_start(self, matrix: Floats) -> Floats | None:
-        return None if self.start is None else self.start.prepare(self.straighten(matrix))
+    def _prepare_start(self, rows: Rows) -> Floats | None:
+        rows = replace(rows, matrix=self.straighten(rows.matrix))
+        return None if self.start is None else self.start.prepare(rows)
 
-    def prepare(self, matrix: Floats) -> tuple[Floats | None, Bytes]:
-        return self._prepare_start(matrix), self.design.bins(matrix)
+    def prepare(self, rows: Rows) -> tuple[Floats | None, Bytes]:
+        return self._prepare_start(rows), self.design.bins(rows.matrix)
 
     def _hints(self, prepared: Floats | None, blocks: Blocks) -> Floats:
         """The linear start's mean and spread."""
@@ -148,7 +153,7 @@ class BoostedRegression(Model):
         least, most = self.range
         high = np.minimum(high, np.maximum(most, 2 * middle - low))
         low = np.where(middle > least, np.maximum(low, least), low)
-        return np.stack([(two[0] + two[1]) / 2, low, high, *side_scales(low, middle, high)])
+        return band_knots((two[0] + two[1]) / 2, low, high, *side_scales(low, middle, high))
 
     def coefficients(self, mask: Words) -> tuple[Floats, Floats] | None:
         return None if self.linear is None else self.linear.coefficients(mask)
@@ -157,11 +162,11 @@ class BoostedRegression(Model):
 def _beats(linear: Linear, held_out: Floats, lesson: Lesson, rows: Rows, task: Task) -> bool:
     """Whether these outputs have a better interval score than the linear model's."""
     y, loss = rows.y[lesson.blocks.rows], Loss("pinball", tail_shares(task.level))
-    plain = linear.predict_many(linear.prepare(rows.matrix), lesson.blocks)
+    plain = linear.predict_many(linear.prepare(rows), lesson.blocks)
     # The folds' average predicts better than each fold, so a small sample gives trees the benefit
     # of the doubt. In a large one, a sliver of a gain is not worth the time.
     kept, needed = (1.0, -0.5) if len(rows) < LARGE else (0.997, 0.0)
-    gains = kept * loss(y, plain[LOW : HIGH + 1]) - loss(y, held_out[LOW : HIGH + 1])
+    gains = kept * loss(y, plain[2:4]) - loss(y, held_out[2:4])
     return lesson.folds.evidence(gains) > needed
 
 

@@ -21,7 +21,7 @@ def fit_gaussian(rows: Rows, task: Task, y: Ints, weights: Floats, n_classes: in
     """Class means and one shrunken covariance, by EM. ``y`` is in ``range(n_classes)``."""
     start = None
     if len(rows) > _MANY_ROWS and rows.masks.any():
-        some = Rows(rows.matrix, rows.masks, y, weights).sample(_START_ROWS)
+        some = Rows(rows.matrix, rows.masks, rows.values, y, weights).sample(_START_ROWS)
         assert some.weights is not None
         start = available.fit(
             some.matrix, task.sources, some.y, n_classes, some.weights, shrink=True
@@ -53,8 +53,8 @@ class LinearClassifier(Model):
     def _scores(self, prepared: Floats, blocks: Blocks) -> Floats:
         """Log-probabilities of the present classes, up to a constant in each column."""
 
-    def prepare(self, matrix: Floats) -> Floats:
-        return self.gaussian.scaler(matrix)
+    def prepare(self, rows: Rows) -> Floats:
+        return self.gaussian.scaler(rows.matrix)
 
     def logits(self, prepared: Floats, blocks: Blocks) -> Floats:
         """Finite scores, (classes, rows), whose softmax is ``predict``.

@@ -72,7 +72,7 @@ class LDA(LinearClassifier):
         A covariance near its diagonal counts correlated columns as separate evidence.
         """
         blocks = masks.group(rows.masks)
-        residuals = self.prepare(rows.matrix) - self.gaussian.means[y]
+        residuals = self.prepare(rows) - self.gaussian.means[y]
         scores, hidden = self.projection(residuals, blocks)
         weights = weights[blocks.rows]
         expected = weights @ np.repeat((self.distances - hidden).sum(axis=1), blocks.sizes)

@@ -63,7 +63,7 @@ class InformativeLDA(LDA):
         pattern, label = where = patterns.of_row[cells.first], y[cells.first]
 
         def offsets(of_patterns: Floats) -> tuple[Floats, Floats, Floats]:
-            residuals = self.prepare(rows.matrix) - self.rule.means[y]
+            residuals = self.prepare(rows) - self.rule.means[y]
             whole = patterns.means(residuals)
             shared = whole * of_patterns[:, None]
             return whole, shared, cells.means(residuals) - shared[pattern]
