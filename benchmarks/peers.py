@@ -4,18 +4,31 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostRegressor
+from crepes import ConformalPredictiveSystem
+from crepes.extras import DifficultyEstimator
+from lightgbm import LGBMRegressor
 from mapie.classification import SplitConformalClassifier
 from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from quantile_forest import RandomForestQuantileRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_info
 
 LEVEL = 0.9
+TAILS = [0.05, 0.95]
+PROBABILITIES = np.arange(1, 20) / 20
 
-# Takes rows to an (n, 2) array of bounds, or to a boolean frame with a column per label.
+# Takes rows to (n, 2) bounds, n means, quantiles at the PROBABILITIES, or a boolean frame with a
+# column per label.
 Predict = Callable[[pd.DataFrame], np.ndarray | pd.DataFrame]
 
 
@@ -73,6 +86,135 @@ def mapie_logistic_sets(*data) -> Predict:
     return _mapie(SplitConformalClassifier(model, confidence_level=LEVEL, prefit=False), *data)
 
 
+def _kth(scores: np.ndarray) -> np.ndarray:
+    """The conformal threshold of each column."""
+    k = int(np.ceil(LEVEL * (len(scores) + 1) - 1e-9))
+    return np.sort(scores, axis=0)[k - 1] if k <= len(scores) else np.inf
+
+
+def _cqr(band: Predict, calibration: pd.DataFrame, outcome: str) -> Predict:
+    (low, high), y = band(calibration).T, calibration[outcome].to_numpy()
+    margin = _kth(np.maximum(low - y, y - high))
+    return lambda rows: band(rows) + np.array([-margin, margin])
+
+
+def _catboost(loss: str, train: pd.DataFrame, outcome: str) -> Predict:
+    """Stopped early on a fifth of the rows."""
+    encode, held = encoder(train, outcome), len(train) // 5
+    x, y = encode(train), train[outcome].to_numpy()
+    model = CatBoostRegressor(
+        loss_function=loss, iterations=600, depth=5, border_count=63, learning_rate=0.05,
+        early_stopping_rounds=50, thread_count=_threads(), verbose=False,
+        allow_writing_files=False,
+    )  # fmt: skip
+    model.fit(x[held:], y[held:], eval_set=(x[:held], y[:held]))
+    return lambda rows: model.predict(encode(rows), thread_count=_threads())
+
+
+def _threads() -> int:
+    """As many as threadpoolctl allows OpenMP, so that one setting holds for every peer."""
+    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
+
+
+def catboost_cqr(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    band = _catboost("MultiQuantile:alpha={},{}".format(*TAILS), train, outcome)
+    return _cqr(band, calibration, outcome)
+
+
+def catboost_normalised(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    """Split conformal on residuals divided by CatBoost's own standard deviation."""
+    moments = _catboost("RMSEWithUncertainty", train, outcome)
+    mean, variance = moments(calibration).T
+    reach = _kth(np.abs(calibration[outcome].to_numpy() - mean) / np.sqrt(variance))
+
+    def predict(rows: pd.DataFrame) -> np.ndarray:
+        found = moments(rows)
+        return found[:, :1] + np.sqrt(found[:, 1:]) * [-reach, reach]
+
+    return predict
+
+
+def lightgbm_cqr(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    encode = encoder(train, outcome)
+    x, y = encode(train), train[outcome].to_numpy()
+    pair = [
+        LGBMRegressor(objective="quantile", alpha=tail, n_jobs=_threads(), verbose=-1).fit(x, y)
+        for tail in TAILS
+    ]
+
+    def band(rows: pd.DataFrame) -> np.ndarray:
+        x = encode(rows)
+        return np.column_stack([model.predict(x) for model in pair])
+
+    return _cqr(band, calibration, outcome)
+
+
+def _filled(train: pd.DataFrame, outcome: str) -> Callable[[pd.DataFrame], np.ndarray]:
+    """The encoded rows with medians in the gaps, followed by the mask."""
+    encode = encoder(train, outcome)
+    imputer = SimpleImputer(strategy="median", add_indicator=True).fit(encode(train))
+    return lambda rows: imputer.transform(encode(rows))
+
+
+_FOREST = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": 0.5, "random_state": 0}
+
+
+def _quantile_forest(train: pd.DataFrame, outcome: str, probabilities: list[float]) -> Predict:
+    fill = _filled(train, outcome)
+    forest = RandomForestQuantileRegressor(max_samples_leaf=None, **_FOREST)
+    forest.fit(fill(train), train[outcome].to_numpy(float))
+    return lambda rows: forest.predict(fill(rows), quantiles=probabilities)
+
+
+def forest_cqr(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    return _cqr(_quantile_forest(train, outcome, TAILS), calibration, outcome)
+
+
+def crepes_forest(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    """crepes' predictive system on a forest, normalised by the variance among its trees."""
+    fill = _filled(train, outcome)
+    forest = RandomForestRegressor(**_FOREST).fit(fill(train), train[outcome])
+    difficulty = DifficultyEstimator().fit(X=fill(train), learner=forest, scaler=True, beta=0.1)
+    x = fill(calibration)
+    residuals = calibration[outcome].to_numpy() - forest.predict(x)
+    system = ConformalPredictiveSystem().fit(residuals, sigmas=difficulty.apply(x))
+
+    def predict(rows: pd.DataFrame) -> np.ndarray:
+        x = fill(rows)
+        return system.predict(
+            forest.predict(x), difficulty.apply(x), lower_percentiles=list(100 * PROBABILITIES),
+            y_min=train[outcome].min(), y_max=train[outcome].max(),
+        )  # fmt: skip
+
+    return predict
+
+
+# The peers below need no calibration rows, so they train on both parts.
+
+
+def forest_quantiles(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    return _quantile_forest(pd.concat([train, calibration]), outcome, list(PROBABILITIES))
+
+
+def catboost_mean(train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    return _catboost("RMSE", pd.concat([train, calibration]), outcome)
+
+
+def _mean(model, train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) -> Predict:
+    rows = pd.concat([train, calibration])
+    fill = _filled(rows, outcome)
+    model.fit(fill(rows), rows[outcome])
+    return lambda rows: model.predict(fill(rows))
+
+
+def forest_mean(*data) -> Predict:
+    return _mean(RandomForestRegressor(**_FOREST), *data)
+
+
+def ridge_mean(*data) -> Predict:
+    return _mean(make_pipeline(StandardScaler(), RidgeCV(np.geomspace(0.01, 1e4, 13))), *data)
+
+
 def pattern_loop(
     train: pd.DataFrame,
     calibration: pd.DataFrame,
@@ -105,10 +247,6 @@ def pattern_loop(
         ends = [model.predict(z) for model in models]
         return ends[0], ends[-1]
 
-    def kth(values: np.ndarray) -> np.ndarray:
-        k = int(np.ceil(LEVEL * (len(values) + 1) - 1e-9))
-        return np.sort(values, axis=0)[k - 1] if k <= len(values) else np.inf
-
     def one_pattern(x: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         used = np.full(len(x_cal), True) if method == "nested" else (np.isnan(x_cal) <= mask).all(1)
         if not used.any():
@@ -117,10 +255,10 @@ def pattern_loop(
         scores = np.maximum(low - y_cal[used], y_cal[used] - high)
         if method == "exact":
             low, high = band(x, mask)
-            return low - kth(scores), high + kth(scores)
+            return low - _kth(scores), high + _kth(scores)
         unions, view = np.unique(np.isnan(x_cal) | mask, axis=0, return_inverse=True)
         low, high = np.array([band(x, union) for union in unions])[view].transpose(1, 0, 2)
-        return -kth(scores[:, None] - low), kth(high + scores[:, None])
+        return -_kth(scores[:, None] - low), _kth(high + scores[:, None])
 
     def predict(rows: pd.DataFrame) -> np.ndarray:
         x = encode(rows)

@@ -1,121 +1,155 @@
-"""The defaults beside MAPIE on real tables, over repeated splits.
+"""Regression on real tables, with each loss divided by that of the best peer on the task.
 
-python benchmarks/real_data.py [--data FOLDER] [--effort 1] [--seed 2000]
+python benchmarks/real_data.py [--data FOLDER] [--cache FOLDER] [--folds 5] [--steadiness]
 """
 
 import argparse
+import json
 import logging
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import peers
 import tasks
 
 import mdcp
 
+LEVEL = 0.9
+PROBABILITIES = np.arange(1, 20) / 20
+STEADINESS_SEEDS = 6
 
-def interval_score(bounds: np.ndarray, y: pd.Series) -> float:
+
+def interval_score(bounds: np.ndarray, y: np.ndarray) -> float:
     low, high = np.sort(bounds, axis=1).T
     outside = np.maximum(low - y, y - high).clip(0)
-    return float((high - low + 2 / (1 - peers.LEVEL) * outside).mean())
+    return float((high - low + 2 / (1 - LEVEL) * outside).mean())
 
 
-def covered(bounds: np.ndarray, y: pd.Series) -> float:
-    return float(y.between(*np.sort(bounds, axis=1).T).mean())
+def rmse(mean: np.ndarray, y: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((mean - y) ** 2)))
 
 
-def regression_trial(task: tasks.RealTask, seed: int) -> dict[str, float]:
-    train, cal, test = task.split(seed)
-    y, fit = test[task.outcome], mdcp.regress(task.formula, train, calibration=cal)
+def crps(quantiles: np.ndarray, y: np.ndarray) -> float:
+    """Twice the mean pinball loss."""
+    miss = y[:, None] - quantiles
+    return float(2 * np.mean(miss * PROBABILITIES - np.minimum(miss, 0)))
 
-    def ours(rows: pd.DataFrame) -> np.ndarray:
-        return fit.predict(rows)[["lower", "upper"]].to_numpy()
 
-    # The strongest predictor is the one whose loss moves the training predictions most.
-    some = train[:300]
-    before = fit.predict(some)["prediction"]
-    moves = {
-        name: (fit.predict(some.assign(**{name: np.nan}))["prediction"] - before).pow(2).mean()
-        for name in fit.variables
+# Each loss, and the functions of peers.py that compete on it.
+PEERS: dict[Callable[[np.ndarray, np.ndarray], float], list[str]] = {
+    interval_score: [
+        "mapie_boosted", "mapie_linear", "forest_cqr", "catboost_normalised", "catboost_cqr",
+        "lightgbm_cqr",
+    ],
+    rmse: ["catboost_mean", "forest_mean", "ridge_mean"],
+    crps: ["crepes_forest", "forest_quantiles"],
+}  # fmt: skip
+
+
+def peer_losses(task: tasks.RealTask, seed: int, cache: Path | None) -> dict[str, float]:
+    path = cache and cache / f"{task.name}-{task.outcome}-{seed}.json"
+    if path and path.exists():
+        return json.loads(path.read_text())
+    import peers  # noqa: PLC0415  (slow to import, and not needed when the cache is full)
+
+    train, calibration, test = task.split(seed)
+    y = test[task.outcome].to_numpy(float)
+    losses = {
+        name: loss(getattr(peers, name)(train, calibration, task.outcome)(test), y)
+        for loss, names in PEERS.items()
+        for name in names
     }
-    blanked = test.assign(**{max(moves, key=moves.get): np.nan})
-    boosted = peers.mapie_boosted(train, cal, task.outcome)
-    return {
-        "ours": interval_score(ours(test), y),
-        "boosted": interval_score(boosted(test), y),
-        "linear": interval_score(peers.mapie_linear(train, cal, task.outcome)(test), y),
-        "coverage": covered(ours(test), y),
-        "blanked": covered(ours(blanked), y),
-        "MAPIE blanked": covered(boosted(blanked), y),
+    if path:
+        path.write_text(json.dumps(losses))
+    return losses
+
+
+def impossible(bounds: np.ndarray, outcomes: pd.Series) -> float:
+    """The share of rows with a negative bound for a non-negative outcome, or part of a count."""
+    if outcomes.min() < 0:
+        return 0.0
+    is_count = (outcomes % 1 == 0).all() and outcomes.median() < 20
+    return float(((bounds < 0) | is_count & (bounds % 1 > 0)).any(axis=1).mean())
+
+
+def our_losses(task: tasks.RealTask, seed: int, **options) -> dict[str, float]:
+    """mdcp gets the training and calibration rows together, and makes its own split."""
+    *parts, test = task.split(seed)
+    fit = mdcp.regress(task.formula, pd.concat(parts), **options)
+    y, found = test[task.outcome].to_numpy(float), fit.predict(test)
+    bounds = found[["lower", "upper"]].to_numpy()
+    losses = {
+        "interval_score": interval_score(bounds, y),
+        "rmse": rmse(found["prediction"].to_numpy(), y),
+        "coverage": np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1])),
+        "impossible": impossible(bounds, task.data[task.outcome]),
+        "pattern": found["guarantee"][found["n_missing"] > 0].eq("pattern").mean(),
     }
+    if hasattr(fit, "quantiles"):
+        quantiles = fit.quantiles(test, PROBABILITIES).sort_values("probability", kind="stable")
+        losses["crps"] = crps(quantiles["quantile"].to_numpy().reshape(-1, len(y)).T, y)
+    return losses
 
 
-def classification_trial(task: tasks.RealTask, seed: int) -> dict[str, float]:
-    train, cal, test = task.split(seed)
-    # MAPIE cannot calibrate on a class that it did not train on.
-    cal = cal[cal[task.outcome].isin(train[task.outcome])]
-    overall = mdcp.classify(task.formula, train, calibration=cal).coverage(test, by=None)
-    by_class = mdcp.classify(task.formula, train, calibration=cal, by_class=True)
-    result = {"ours": overall["mean_set_size"][0], "coverage": overall["coverage"][0]}
-    for name, peer in [
-        ("boosted", peers.mapie_boosted_sets),
-        ("linear", peers.mapie_logistic_sets),
-    ]:
-        result[name] = peer(train, cal, task.outcome)(test).sum(axis=1).clip(1).mean()
-    classes = by_class.coverage(test, by=task.outcome).set_index(task.outcome)["coverage"]
-    # A class with a handful of rows may be absent from the whole fit.
-    classes = classes[task.data[task.outcome].value_counts()[classes.index] >= 30]
-    return result | classes.add_prefix("class ").to_dict()
-
-
-def new_patients(folder: Path, seeds: range) -> None:
-    """pbcseq has several visits per patient. Each test patient counts once."""
-    entry = next(task for task in tasks.load("regression", folder, []) if task.name == "pbcseq")
-    data = entry.data.assign(id=pd.read_csv(folder / "pbcseq.csv.gz")["id"])
-    results = []
-    for seed in seeds:
-        held = data["id"].isin(data["id"].drop_duplicates().sample(frac=0.25, random_state=seed))
-        test = data[held]
-        grouped = mdcp.regress(entry.formula, data[~held], groups="id", random_state=seed)
-        plain = mdcp.regress(entry.formula, data[~held].drop(columns="id"), random_state=seed)
-        results.append([fit.coverage(test, by="id")["coverage"].mean() for fit in (grouped, plain)])
-    mean, error = np.mean(results, axis=0), np.std(results, axis=0) / len(seeds) ** 0.5
-    print(
-        f"\npbcseq, new patients: {mean[0]:.3f} ± {error[0]:.3f} with groups='id', "
-        f"{mean[1]:.3f} ± {error[1]:.3f} without"
+def steadiness(task: tasks.RealTask, seed: int, **options) -> dict[str, float]:
+    """How the width of one row's interval moves with ``random_state``."""
+    *parts, test = task.split(seed)
+    fits = (
+        mdcp.regress(task.formula, pd.concat(parts), random_state=state, **options)
+        for state in range(STEADINESS_SEEDS)
     )
+    widths = np.array([fit.predict(test).eval("upper - lower") for fit in fits])
+    return {
+        "doubles": np.mean(widths.max(axis=0) > 2 * widths.min(axis=0)),
+        "variation": np.nanmedian(widths.std(axis=0, ddof=1) / widths.mean(axis=0)),
+    }
+
+
+def compare(task: tasks.RealTask, args: argparse.Namespace) -> dict[str, float]:
+    seeds = range(args.seed, args.seed + task.repeats(args.effort))
+    options = {"model": args.model, "folds": args.folds}
+    theirs = pd.DataFrame([peer_losses(task, seed, args.cache) for seed in seeds]).mean()
+    ours = pd.DataFrame([our_losses(task, seed, **options) for seed in seeds]).mean()
+    for loss, names in PEERS.items():
+        best = theirs[names].min()
+        theirs[names] /= best
+        ours[loss.__name__] = ours.get(loss.__name__, np.nan) / best
+    return {**ours, **(steadiness(task, args.seed, **options) if args.steadiness else {}), **theirs}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with index.json and <name>.csv.gz")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' losses")
     parser.add_argument("--effort", type=float, default=1, help="scales the number of splits")
     parser.add_argument("--seed", type=int, default=2000)
     parser.add_argument("--sources", nargs="*", default=["development", "held-out"])
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--folds", type=int)
+    parser.add_argument("--steadiness", action="store_true", help="refit with six seeds")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
+    if args.cache:
+        args.cache.mkdir(parents=True, exist_ok=True)
 
-    for kind, trial in [("regression", regression_trial), ("classification", classification_trial)]:
-        rows = []
-        for task in tasks.load(kind, args.data, args.sources):
-            seeds = range(args.seed, args.seed + task.repeats(args.effort))
-            mean = pd.DataFrame([trial(task, seed) for seed in seeds]).mean()
-            row = {"source": task.source, "task": task.name, "rows": len(task.data)}
-            row["ratio"] = mean["ours"] / min(mean["boosted"], mean["linear"])
-            row |= mean.filter(regex="coverage|blanked").to_dict()
-            if kind == "classification":
-                row["least class, by_class=True"] = mean.filter(regex="^class ").min()
-            rows.append(row)
-        table = pd.DataFrame(rows)
-        print(f"\n{kind}: interval score or set size, over the better MAPIE set-up's")
-        print(table.round(3).to_string(index=False))
-        means = np.exp(np.log(table["ratio"]).groupby(table["source"], sort=False).mean())
-        print("geometric means:", means.round(3).to_dict())
-    if args.data:
-        new_patients(args.data, range(args.seed, args.seed + max(2, round(100 * args.effort))))
+    table = pd.DataFrame.from_dict(
+        {
+            (task.source, task.name, len(task.data)): compare(task, args)
+            for task in tasks.load("regression", args.data, args.sources)
+        },
+        orient="index",
+    )
+    losses = [loss.__name__ for loss in PEERS]
+    peer_names = [name for names in PEERS.values() for name in names]
+    ours = table.drop(columns=peer_names)
+    print(ours.round(3).to_string())
+    logs = np.log(table[losses + peer_names])
+    ratios = np.exp(logs.groupby(level=0).mean().T.assign(all=logs.mean(), worst=logs.max()))
+    print(f"\nLoss over the best peer's, in geometric mean\n{ratios.round(3).to_string()}")
+    print(f"\nMeans over the tasks\n{ours.drop(columns=losses).mean().round(3).to_string()}")
 
 
 if __name__ == "__main__":
