@@ -70,7 +70,8 @@ def ampute(
     [3.0, nan, 1.0, nan]
     """
     _check(rate, mechanism, drivers, strength)
-    frame = frames.as_frame(data)
+    data = frames.collected(data)
+    frame = frames.as_pandas(data)
     targets, causes = _roles(frame, mechanism, columns, drivers)
     rng = np.random.default_rng([_SALT, int(np.random.default_rng(random_state).integers(2**63))])
     driver = np.zeros(len(frame))

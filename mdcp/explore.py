@@ -93,7 +93,7 @@ def plot_patterns(data: Any, columns: Columns = None, *, max_groups: int = 20) -
     'Rows by pattern'
     """
     check_integer("max_groups", max_groups, 1)
-    frame = frames.as_frame(data)
+    frame = frames.as_pandas(data)
     if columns is None and list(frame.columns[:4]) == [PATTERN, "n_missing", "n", "share"]:
         variables, n = list(map(column_name, frame.columns[4:])), frame["n"].to_numpy()
         distinct = masks.encode(frame.iloc[:, 4:].to_numpy(bool))

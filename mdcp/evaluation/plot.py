@@ -47,7 +47,7 @@ def plot_comparison(results: Any, *, max_groups: int = 12) -> "Figure":
     'Out-of-fold coverage by pattern'
     """
     check_integer("max_groups", max_groups, 1)
-    table = frames.as_frame(results, "results").reset_index(drop=True)
+    table = frames.as_pandas(results, "results").reset_index(drop=True)
     size = MEAN_SET_SIZE if MEAN_SET_SIZE in table.columns else MEAN_WIDTH
     if not len(table) or not {*_NEEDED, size, "n_infinite"} <= set(table.columns):
         raise DataError(

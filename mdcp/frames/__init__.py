@@ -3,10 +3,11 @@
 from mdcp.frames.cells import is_missing
 from mdcp.frames.encoding import Encoding, PlainEncoding
 from mdcp.frames.labels import Labels
-from mdcp.frames.lookup import as_frame, column, like
+from mdcp.frames.lookup import column, has_column
+from mdcp.frames.native import as_frame, as_pandas, as_rows, beside, collected, like
 from mdcp.frames.numbers import read_numbers
 from mdcp.frames.sampling import read_groups, read_groups_apart, read_weights
-from mdcp.frames.schema import Schema, Table, warn_unseen
+from mdcp.frames.schema import Schema, Table, count_marks, warn_unseen
 
 __all__ = [
     "Encoding",
@@ -15,7 +16,13 @@ __all__ = [
     "Schema",
     "Table",
     "as_frame",
+    "as_pandas",
+    "as_rows",
+    "beside",
+    "collected",
     "column",
+    "count_marks",
+    "has_column",
     "is_missing",
     "like",
     "read_groups",

@@ -72,6 +72,7 @@ class Encoding:
 
     def __init__(self, schema: Schema, terms: Sequence[Sequence[Part]]) -> None:
         self.schema = schema
+        self.terms = tuple(map(tuple, terms))
         self.variables = schema.names
         names = [
             [":".join(reversed(each)) for each in product(*(part.names for part in term[::-1]))]
@@ -102,10 +103,7 @@ class Encoding:
     def build(self, table: Table, rows: slice | Ints = slice(None)) -> tuple[Floats, Bools]:
         """Return the (n, p) matrix and the (n, d) mask of `rows`, both new and C-ordered."""
         d, p = self.incidence.shape
-        if isinstance(rows, slice):
-            chosen = np.arange(*rows.indices(len(table)))
-        else:
-            chosen = np.ascontiguousarray(rows, np.intp)
+        chosen = _positions(rows, len(table))
         matrix, missing = np.empty((len(chosen), p)), np.empty((len(chosen), d), dtype=bool)
 
         def fill(span: slice) -> None:
@@ -117,6 +115,14 @@ class Encoding:
 
         threads.run(fill, threads.spans(len(chosen), max(_BLOCK_ROWS, _BLOCK_CELLS // max(p, 1))))
         return matrix, missing
+
+    def values(self, table: Table, rows: slice | Ints = slice(None)) -> Floats:
+        """The (n, d) source variables of `rows`, with level codes as floats and NaN in gaps."""
+        sources = table.columns[: len(self.variables)]
+        chosen = _positions(rows, len(table))
+        values = np.empty((len(chosen), len(sources)))
+        _columns.interleave(sources, chosen, values, np.empty(values.shape, np.uint8))
+        return values
 
     def _fill(self, columns: list[Column], matrix: Floats, missing: Bools) -> None:
         (n, p), d = matrix.shape, missing.shape[1]
@@ -156,6 +162,12 @@ class Encoding:
                     "the values, or rescale the columns."
                 )
         return result
+
+
+def _positions(rows: slice | Ints, n: int) -> Ints:
+    if isinstance(rows, slice):
+        return np.arange(*rows.indices(n))
+    return np.ascontiguousarray(rows, np.intp)
 
 
 class PlainEncoding(Encoding):

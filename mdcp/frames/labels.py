@@ -51,6 +51,11 @@ class Labels:
             classes = pd.CategoricalIndex(pd.Categorical.from_codes(codes, dtype=dtype))
         return cls(classes, levels)
 
+    @property
+    def ordered(self) -> bool:
+        """Whether the classes are those of an ordered category."""
+        return self._levels.ordered
+
     def encode(self, series: Any) -> Ints:
         """Each row's place in `classes`: -1 for a gap, -2 for any other label."""
         return self._levels.encode(as_series(series, "y"), unknown=UNSEEN)[0]

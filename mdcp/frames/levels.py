@@ -1,5 +1,6 @@
 """Columns that are read as codes into a fixed list of levels."""
 
+import functools
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
@@ -10,11 +11,13 @@ import pandas as pd
 from mdcp.arrays import Ints
 from mdcp.errors import DataWarning, LimitError, warn
 from mdcp.frames import limits
-from mdcp.frames.cells import clean, distinct, listing, tally
-from mdcp.frames.text import GAP_MARKS, parse_number, parse_truth
+from mdcp.frames.cells import clean, distinct, in_formula, is_mark, listing, tally, written
+from mdcp.frames.text import parse_number, parse_truth
 
 GAP = -1
 UNSEEN = -2
+# No id is longer, and Python refuses to convert thousands of digits.
+_MOST_DIGITS = 100
 
 
 class Levels:
@@ -24,9 +27,18 @@ class Levels:
         self.values = tuple(values)
         self.ordered = ordered
         self._exact = {value: code for code, value in enumerate(self.values)} | {None: GAP}
-        self._loose: dict[Any, int] = {}
+
+    @functools.cached_property
+    def _loose(self) -> dict[Any, int]:
+        codes: dict[Any, int] = {}
         for code, key in enumerate(map(_loose_key, self.values)):
-            self._loose[key] = UNSEEN if key in self._loose else code
+            codes[key] = UNSEEN if key in codes else code
+        return codes
+
+    @functools.cached_property
+    def dtype(self) -> pd.CategoricalDtype:
+        """The category dtype of these levels."""
+        return pd.CategoricalDtype(pd.Index(self.values, tupleize_cols=False), self.ordered)
 
     @classmethod
     def learn(cls, series: pd.Series, rows: Ints | None = None) -> "Levels":
@@ -57,12 +69,13 @@ class Levels:
 
     def code(self, value: Any) -> int:
         """The code of one cleaned value."""
-        code = self._exact.get(value)
-        return self._loose.get(_loose_key(value), UNSEEN) if code is None else code
+        if (code := self._exact.get(value)) is not None:
+            return code
+        return GAP if is_mark(value) else self._loose.get(_loose_key(value), UNSEEN)
 
     def encode(self, series: pd.Series, unknown: int = GAP) -> tuple[Ints, list[Any]]:
         """Return each row's code, and the values that match no level and got code `unknown`."""
-        codes, values = distinct(series)
+        codes, values = written(series)
         known = [self.code(value) for value in values]
         unseen = []
         if UNSEEN in known:
@@ -70,11 +83,20 @@ class Levels:
             known = [unknown if code == UNSEEN else code for code in known]
         return np.array(known, dtype=np.intp)[codes], unseen
 
+    def restore(self, codes: Ints) -> pd.Series:
+        """Undo `encode`. Only ordered levels need the category dtype, to be compared."""
+        labels = pd.Series(pd.Categorical.from_codes(codes, dtype=self.dtype))
+        return labels if self.ordered else pd.Series(labels.to_numpy())
+
 
 def _loose_key(value: Any) -> Any:
     """Equal for "Male" and "MALE", for 2 and "2.0", and for 0.1 in 32 and in 64 bits."""
     if isinstance(value, int):
         return value
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str) and value.isdecimal() and len(value) < _MOST_DIGITS:
+        return int(value)
     number = parse_number(value)
     if number is not None:
         if number.is_integer() or abs(number) > 1e30:
@@ -107,7 +129,7 @@ def _check_size(name: Hashable, counts: dict[Any, int]) -> None:
         return
     raise LimitError(
         f"Column {name!r} has {problem}: {listing(counts, 3)}. Leave it out "
-        f"(y ~ . - {name}), pass it as groups=, or merge its rare levels."
+        f"(y ~ . - {in_formula(name)}), pass it as groups=, or merge its rare levels."
     )
 
 
@@ -122,12 +144,5 @@ def _warn_suspect(name: Hashable, values: Sequence[Any]) -> None:
             f"Column {name!r} has levels that differ only in letter case or typing: "
             f"{listing(twins, 6)}. They are kept apart. To merge them, use .str.lower() or "
             ".replace(...) on the column.",
-            DataWarning,
-        )
-    marks = [group[0] for key, group in spellings.items() if key in GAP_MARKS]
-    if marks:
-        warn(
-            f"Column {name!r} has {listing(marks)} as a level of its own. If that marks a gap, "
-            f"read the file with na_values={marks!r}, or replace it with NaN.",
             DataWarning,
         )

@@ -1,55 +1,17 @@
-"""Accept a table from any supported library, and find its columns by name."""
+"""Find the columns of a frame by name, and say why one is not there."""
 
 import difflib
 import re
 from collections.abc import Collection, Hashable
-from typing import Any
 
-import narwhals as nw
 import pandas as pd
 
-from mdcp.errors import DataError, DataWarning, InputTypeError, warn
+from mdcp.errors import DataError, DataWarning, warn
 from mdcp.frames.cells import is_missing, listing, tidy_text
+from mdcp.frames.deferred import Deferred
 
 _UNNAMED = re.compile(r"Unnamed: \d+")
 _TITLE_ROWS = 10
-
-
-def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
-    """Return a pandas frame as it is, and a polars frame or an Arrow table converted."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    wrapped = nw.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(wrapped, nw.DataFrame):
-        raise InputTypeError(
-            f"`{argument}` must be a pandas or polars DataFrame or a pyarrow Table, not "
-            f"{type(data).__name__}. {_conversion(data)}"
-        )
-    frame = wrapped.to_pandas()
-    # These libraries list unordered categories as they met them, which is no choice of the user.
-    for name, dtype in frame.dtypes.items():
-        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
-            frame[name] = frame[name].cat.reorder_categories(dtype.categories.sort_values())
-    return frame
-
-
-def _conversion(data: Any) -> str:
-    if isinstance(data, pd.Series):
-        return "For a single row, select it with a list: frame.iloc[[0]]."
-    if isinstance(data, str):
-        return "Read a file first, for example with pd.read_csv(path)."
-    if hasattr(type(data), "collect") or hasattr(type(data), "compute"):
-        return "Evaluate a lazy frame first, with .collect() or .compute()."
-    return "Build one with pd.DataFrame(...), with a named column for each variable."
-
-
-def like(result: pd.DataFrame, original: Any) -> Any:
-    """Return `result` as the same kind of frame as `original`."""
-    if isinstance(original, pd.DataFrame):
-        return result
-    backend = nw.get_native_namespace(nw.from_native(original, eager_only=True))
-    table = nw.from_native(result.reset_index(drop=True), eager_only=True).to_arrow()
-    return nw.from_arrow(table, backend=backend).to_native()
 
 
 def column_name(label: Hashable) -> str:
@@ -77,7 +39,14 @@ def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
             f"The data have {found.shape[1]} columns called {name!r}. Rename or drop the "
             "duplicates, for example with frame.loc[:, ~frame.columns.duplicated()]."
         )
+    if isinstance(array := found.array, Deferred):
+        return pd.Series(array.converted(), found.index, name=found.name, copy=False)
     return found
+
+
+def has_column(frame: pd.DataFrame, name: Hashable | None) -> bool:
+    """Whether an optional column is there, spelled in any way that `column` finds."""
+    return name is not None and column_name(name) in map(column_name, frame.columns.tolist())
 
 
 def absent_column(frame: pd.DataFrame, name: str) -> DataError:
@@ -90,7 +59,7 @@ def _why_absent(frame: pd.DataFrame, name: str) -> str:
     if name in frame.index.names:
         return "It is in the index: call frame.reset_index() first."
     for separator in ";\t|,":
-        if len(names) < 3 and any(name in re.split(f'["{separator}]', each) for each in names):
+        if len(names) < 3 and any(name in _fields(each, separator) for each in names):
             return f"The header was not split into columns: read the file with sep={separator!r}."
     top = frame.iloc[:_TITLE_ROWS]
     for row, (index, cells) in enumerate(zip(top.index, top.to_numpy(dtype=object), strict=True)):
@@ -107,6 +76,11 @@ def _why_absent(frame: pd.DataFrame, name: str) -> str:
     if nearest:
         return f"The nearest names are {listing(nearest)}."
     return f"The columns are {listing(names, 12)}." if names else "They have no columns at all."
+
+
+def _fields(header: str, separator: str) -> list[str]:
+    fields = header.split(separator)
+    return [field.strip('" ') for field in fields] if len(fields) > 1 else []
 
 
 def other_columns(frame: pd.DataFrame, taken: Collection[Hashable] = ()) -> list[str]:

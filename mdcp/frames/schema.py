@@ -1,5 +1,6 @@
 """Learn how each column is to be read, then read any frame in that way."""
 
+import math
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +13,26 @@ from mdcp import threads
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataError, DataWarning, LimitError, warn
 from mdcp.frames import limits
-from mdcp.frames.cells import clean, distinct, is_missing, listing, tally
-from mdcp.frames.levels import Levels
+from mdcp.frames.cells import (
+    FEW_ROWS,
+    clean,
+    is_declared,
+    is_missing,
+    listing,
+    marks_in,
+    tally,
+    without_marks,
+    written,
+)
+from mdcp.frames.levels import GAP, UNSEEN, Levels
 from mdcp.frames.lookup import column, column_name, warn_unnamed
-from mdcp.frames.numbers import KIND_OF_DTYPE, Numbers, kind_of_value
-from mdcp.frames.text import check_labels, is_code
+from mdcp.frames.numbers import KIND_OF_DTYPE, Numbers, interpret
+from mdcp.frames.text import HANDFUL, check_labels, parse_number
 
+# Below this many rows, starting threads costs more than reading the columns.
 _THREADED_ROWS = 20_000
+# Up to this many cells, copying them all out of a frame costs less than taking each column.
+_FEW_CELLS = 400
 
 Field = Numbers | Levels
 # float64 with NaN for gaps, or level codes with -1 for gaps. Never written to.
@@ -27,11 +41,16 @@ Column = NDArray[Any]
 
 @dataclass(frozen=True)
 class Table:
-    """Normalised columns. `unseen` holds, by column, the levels that were read as gaps."""
+    """Normalised columns.
+
+    `unseen` holds, by column, the levels that training never saw and that were read as gaps.
+    `has_unseen` marks the rows with such a level, and is None if there are none.
+    """
 
     columns: list[Column]
     unseen: dict[str, list[Any]]
     n_rows: int
+    has_unseen: Bools | None = None
 
     def __len__(self) -> int:
         return self.n_rows
@@ -46,12 +65,14 @@ def gaps(values: Column) -> Bools:
 class Schema:
     """The names of some columns, and the reader of each.
 
-    The `blank` columns held no value at all, so their kind was a guess.
+    The `blank` columns held no value at all, so their kind was a guess. `labels` are the columns'
+    own labels, which need not be text.
     """
 
     names: tuple[str, ...]
     fields: tuple[Field, ...]
     blank: frozenset[str] = frozenset()
+    labels: tuple[Hashable, ...] = ()
 
     @classmethod
     def learn(
@@ -72,87 +93,129 @@ class Schema:
                 f"{limits.MAX_VARIABLES:,}. Select the ones that matter first."
             )
         fields: list[Field] = []
-        blank = set()
+        blank, labels = set(), []
         for name in known:
             series = column(frame, name)
             warn_unnamed(name)
+            labels.append(series.name)
             learn = Levels.learn if name in categorical else _learn_field
             fields.append(learn(series, rows))
-            if isinstance(fields[-1], Numbers) and _is_blank(series):
+            if isinstance(fields[-1], Numbers) and is_missing(series).all():
                 blank.add(name)
-        return cls(known, tuple(fields), frozenset(blank))
+        return cls(known, tuple(fields), frozenset(blank), tuple(labels))
 
     def read(self, frame: pd.DataFrame) -> Table:
         """Check and normalise the columns of `frame`, without a copy of those in float64."""
+        if len(frame) <= FEW_ROWS and (table := self._read_cells(frame)) is not None:
+            return table
         given = [column(frame, name) for name in self.names]
-
-        def read(v: int) -> tuple[Column, list[Any]]:
-            if isinstance(field := self.fields[v], Levels):
-                return field.encode(given[v])
-            if self.names[v] in self.blank:
-                return _read_any_kind(given[v])
-            return field.read(given[v]), []
-
         with threads.limit(None if len(frame) > _THREADED_ROWS else 1):
-            found = threads.run(read, range(len(given)))
-        unseen = {name: new for name, (_, new) in zip(self.names, found, strict=True) if new}
-        return Table([values for values, _ in found], unseen, len(frame))
+            found = threads.run(lambda v: self._read_column(v, given[v]), range(len(given)))
+        columns, unseen, has_unseen = [], {}, np.zeros(len(frame), bool)
+        for name, (values, new, where) in zip(self.names, found, strict=True):
+            columns.append(values)
+            if where is not None:
+                unseen[name] = new
+                has_unseen |= where
+        return Table(columns, unseen, len(frame), has_unseen if unseen else None)
 
+    def _read_column(self, v: int, series: pd.Series) -> tuple[Column, list[Any], Bools | None]:
+        """The normalised column, its unseen levels, and the rows that have them."""
+        field = self.fields[v]
+        if isinstance(field, Levels):
+            codes, new = field.encode(series, unknown=UNSEEN)
+            return (np.maximum(codes, GAP), new, codes == UNSEEN) if new else (codes, [], None)
+        found = _inspect(series) if self.names[v] in self.blank else field
+        if isinstance(found, Numbers):
+            return found.read(series), [], None
+        # In a column that was blank in training, every label is an unseen one.
+        new = list(tally(*found))
+        return np.full(len(series), np.nan), new, ~is_missing(series) if new else None
 
-def _is_blank(series: pd.Series) -> bool:
-    return all(clean(value) is None for value in series.array[:2]) and bool(
-        is_missing(series).all()
-    )
-
-
-def _read_any_kind(series: pd.Series) -> tuple[Floats, list[Any]]:
-    """Read a column that was blank in training, where every label is an unseen one."""
-    found = _inspect(series)
-    if isinstance(found, Numbers):
-        return found.read(series), []
-    return np.full(len(series), np.nan), list(tally(*found))
-
-
-def _numeric_reader(series: pd.Series, values: Collection[Any]) -> Numbers | None:
-    """The reader of a column whose cleaned `values` are all of one numeric kind; else None."""
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return None
-    kinds = set()
-    for value in values:
-        if value is not None:
-            kinds.add(kind_of_value(value))
-            if None in kinds:
+    def _read_cells(self, frame: pd.DataFrame) -> Table | None:
+        """Read a few rows cell by cell. None if anything calls for a warning or an error."""
+        header = frame.columns.tolist()
+        places = {label: j for j, label in enumerate(header)}
+        if len(header) * max(len(frame), 1) > _FEW_CELLS or len(places) < len(header):
+            return None
+        cells = frame.to_numpy(dtype=object).T.tolist()
+        columns = []
+        for name, field in zip(self.names, self.fields, strict=True):
+            if name not in places:
                 return None
-    if not kinds or kinds == {"number", "boolean"}:
-        return Numbers()
-    kind = kinds.pop()
-    if kind is None or kinds:
-        return None
-    whole = kind == "number" and all(str(v).isdigit() for v in values if v is not None)
-    return None if whole and any(map(is_code, values)) else Numbers(kind)
+            values = [clean(value) for value in cells[places[name]]]
+            if not all(isinstance(value, Hashable) for value in values):
+                return None
+            if isinstance(field, Levels):
+                codes = [field.code(value) for value in values]
+                if UNSEEN in codes:
+                    return None
+                columns.append(np.array(codes, np.intp))
+            else:
+                numbers = [field.convert(value) for value in values]
+                if any(number is None or math.isinf(number) for number in numbers):
+                    return None
+                columns.append(np.array(numbers, np.float64))
+        return Table(columns, {}, len(frame))
+
+    def series(self, v: int, values: Column, text: bool | None = None) -> pd.Series:
+        """Normalised values of variable `v` as the user's own kind of values, on a fresh index.
+
+        Numbers and truth values that arrived as text are text again if `text` is True, and not
+        if it is False. By default they are, unless a fraction or a gap mark showed a quantity.
+        """
+        field = self.fields[v]
+        return field.restore(values) if isinstance(field, Levels) else field.restore(values, text)
+
+    def frame(self, values: Floats) -> pd.DataFrame:
+        """The frame that reads as `values`: (n, d), with level codes as floats and NaN in gaps."""
+        columns = [
+            pd.Categorical.from_codes(np.nan_to_num(x, nan=GAP).astype(np.intp), dtype=field.dtype)
+            if isinstance(field, Levels)
+            else field.restore(x)
+            for field, x in zip(self.fields, values.T, strict=True)
+        ]
+        labelled = dict(zip(self.labels or self.names, columns, strict=True))
+        return pd.DataFrame(labelled, index=pd.RangeIndex(len(values)), copy=False)
+
+
+def _is_measurement(values: Collection[Any]) -> bool:
+    """Whether a category's levels are too many to be doses, and not whole like codes."""
+    if len(values) <= HANDFUL:
+        return False
+    numbers = filter(None, map(parse_number, values))
+    return not all(number.is_integer() for number in numbers)
 
 
 def _inspect(series: pd.Series) -> Numbers | tuple[Ints, list[Any]]:
     """The reader of a numeric column, or else the `distinct` labels of a categorical one."""
     if series.dtype.kind in KIND_OF_DTYPE:
-        return Numbers(KIND_OF_DTYPE[series.dtype.kind])
+        return Numbers.of_dtype(series)
     if series.dtype.kind == "c":
         raise DataError(
             f"Column {series.name!r} holds complex numbers. Split it into two real columns."
         )
-    codes, values = distinct(series)
-    reader = _numeric_reader(series, values)
-    if reader is not None:
-        return reader
+    codes, values = written(series)
+    declared = is_declared(series)
+    if not declared or _is_measurement(set(values) - {None}):
+        if (reader := Numbers.of_values(values)) is not None:
+            return reader
+        values = values if declared else without_marks(values)
     counts = tally(codes, values)
-    others = [value for value in counts if kind_of_value(value) != "date"]
-    if others and len(others) < len(counts):
-        raise DataError(
-            f"Column {series.name!r} holds dates, but also {listing(others)}. Convert it with "
-            "pd.to_datetime(..., errors='coerce') if those values are gaps."
-        )
-    check_labels(series.name, counts, isinstance(series.dtype, pd.CategoricalDtype))
+    if not declared or len(counts) > HANDFUL:
+        _check_dates(series.name, counts)
+    check_labels(series.name, counts, declared)
     return codes, values
+
+
+def _check_dates(name: Hashable, counts: dict[Any, int]) -> None:
+    others = [value for value in counts if interpret(value)[0] != "date"]
+    mostly = sum(counts[value] for value in others) <= sum(counts.values()) / 2
+    if others and (mostly or len(counts) - len(others) > HANDFUL):
+        raise DataError(
+            f"Column {name!r} holds dates, but also {listing(others)}. If those values are gaps, "
+            f"convert it with pd.to_datetime(data[{name!r}], format='mixed', errors='coerce')."
+        )
 
 
 def _learn_field(series: pd.Series, rows: Ints | None) -> Field:
@@ -164,6 +227,11 @@ def holds_labels(series: pd.Series) -> bool:
     """Whether a column is categorical or boolean. Numbers spoilt by text are an error."""
     found = _inspect(series)
     return not isinstance(found, Numbers) or found.kind == "boolean"
+
+
+def count_marks(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, dict[Any, int]]:
+    """For each of these columns that has any, the number of cells with each mark for a gap."""
+    return {name: marks for name in names if (marks := marks_in(column(frame, name)))}
 
 
 def warn_unseen(*tables: Table) -> None:

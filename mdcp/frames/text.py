@@ -1,34 +1,40 @@
 """Tell real labels from numbers and dates that arrived as text."""
 
+import contextlib
 import re
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
-from mdcp.errors import DataError
-from mdcp.frames.cells import listing
+import pandas as pd
 
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
+from mdcp.errors import DataError
+from mdcp.frames.cells import in_formula, listing
+
+# Up to this many distinct numbers can be grades, doses or codes. More are a measurement.
+HANDFUL = 20
+
 _TRUTH = {"true": True, "false": False}
-_CODE = re.compile(r"0\d+")
-_SEPARATED = re.compile(r"[+−-]?\d+([.,'’\s]\d{3})*([.,]\d+)?([eE][+-]?\d+)?")  # noqa: RUF001
-_DECORATED = re.compile(r"[<>≤≥=~$€£¥'(+−\s-]*\d[\d.,\s]*[^\d]{0,8}")
-_OPEN_CLASS = re.compile(r"\d+ ?(\+|or more)")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d)"
-    rf"|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|([a-z]+, )?{_MONTH} \d\d?,? \d{{4}})([ T,]+\d\d?:.*)?",
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
+# A leading zero, as in a postal code, or more digits than a float holds.
+_CODE = re.compile(r"0\d+|\d{16,}")
+_SEPARATED = re.compile(r"[+-]?\d+([.,'’\s]\d{3})*([.,]\d+)?(e[+-]?\d+)?", re.I)  # noqa: RUF001
+_BOUNDED = re.compile(r"[<>≤≥]=?\s*[+-]?[\d.,]+")
+# One number, with a few other characters around it.
+_WITH_UNIT = re.compile(r"[^\w<>≤≥]{0,3}\d[\d.,\s]*\D{0,8}")
+# The year comes first or the month is a word, so that day and month cannot be swapped.
+_CLEAR_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|(\d\d?\W*[a-z]{3,9}\W*|([a-z]{3,9}\W+){1,2}\d\d?\W+)\d{4})"
+    r"([ T,]+\d\d?:.*)?",
     re.I,
 )
-# Never a real label, unlike "none", "-" or "NA", which are gaps only among numbers.
-GAP_MARKS = frozenset({"?", ".", "nan", "<na>", "nat", "#n/a", "#value!", "#div/0!", "#ref!"})
-_GAP_WORDS = GAP_MARKS | {"-", "--", "–", "..", "*", "na", "n/a", "n.a.", "null", "missing"}
-# Doses and bands such as "10 mg" or "<50" are fair labels until there are more than this.
-_MANY = 20
+_UNCLEAR_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[a-z]{3,9})\1(\d{4}|\d\d)([ T,]+\d\d?:.*)?", re.I)
+_DURATION = re.compile(r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?")
 
 
 def parse_number(value: Any) -> float | None:
     """The number that a cleaned value is, or spells without ambiguity; else None."""
     if isinstance(value, str):
+        value = value.replace("−", "-")
         return float(value) if _NUMBER.fullmatch(value) else None
     return float(value) if isinstance(value, int | float) else None
 
@@ -40,8 +46,18 @@ def parse_truth(value: Any) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
+def parse_time(text: str) -> pd.Timestamp | pd.Timedelta | None:
+    """The date or duration that cleaned text spells without ambiguity; else None."""
+    with contextlib.suppress(ValueError):
+        if _CLEAR_DATE.fullmatch(text):
+            return pd.Timestamp(text)
+        if _DURATION.fullmatch(text):
+            return pd.Timedelta(text)
+    return None
+
+
 def is_code(value: Any) -> bool:
-    """Whether a value is digits with a leading zero, as in a postal code."""
+    """Whether a value is digits that would lose something as a number."""
     return isinstance(value, str) and _CODE.fullmatch(value) is not None
 
 
@@ -50,57 +66,66 @@ def check_labels(name: Hashable, counts: Mapping[Any, int], declared: bool = Fal
 
     A column `declared` categorical by its dtype is believed unless it has many levels.
     """
-    if declared and len(counts) <= _MANY:
+    few = len(counts) <= HANDFUL
+    if declared and few:
         return
     text = [value for value in counts if parse_number(value) is None]
     spelled = [value for value in text if isinstance(value, str)]
     half = sum(counts.values()) / 2
-    dates = [value for value in spelled if _DATE.fullmatch(value)]
+    dates = list(filter(_UNCLEAR_DATE.fullmatch, spelled))
     if sum(counts[value] for value in dates) > half:
-        raise dates_as_text(name, dates)
-    # Counts whose top is one open class, such as 0, 1, 2, 3+, are a scale of labels.
-    is_scale = len(counts) <= _MANY and any(map(_OPEN_CLASS.fullmatch, spelled))
-    if is_scale and not any(value.casefold() in _GAP_WORDS for value in spelled):
-        return
-    numeric = counts.keys() - text
-    numeric.update(value for value in spelled if _SEPARATED.fullmatch(value))
-    decorated = {value for value in spelled if _DECORATED.fullmatch(value)}
-    if len(decorated) > _MANY:
-        numeric |= decorated
-    words = counts.keys() - numeric
-    if (text and numeric) and (
-        sum(counts[value] for value in numeric) > half
-        or len(numeric) > max(_MANY, len(words))
-        or all(str(word).casefold() in _GAP_WORDS for word in words)
-    ):
+        raise unclear_dates(name, dates)
+    separated = set(filter(_SEPARATED.fullmatch, spelled))
+    numeric = (counts.keys() - text) | separated
+    if few and not separated and not any(map(_BOUNDED.fullmatch, spelled)):
+        # Grades and doses repeat. A small table's measurements do not.
+        repeated = len(counts) <= half
+        if repeated or all(str(value).isdigit() for value in numeric):
+            return
+    with_unit = set(filter(_WITH_UNIT.fullmatch, spelled))
+    if len(with_unit) > HANDFUL:
+        numeric |= with_unit
+    mostly = sum(counts[value] for value in numeric) > half
+    if text and (mostly or len(numeric) > max(HANDFUL, len(counts) / 2)):
         raise DataError(
             f"Column {name!r} is mostly numbers, but holds text: {listing(text)}. "
-            f"{number_remedy(text)} If the values are labels, write C({name}) in the formula"
-            f"{'' if len(counts) > _MANY else ', or give the column the category dtype'}."
+            f"{number_remedy(name, text)} If the values are labels, write "
+            f"C({in_formula(name)}) in the formula"
+            f"{', or give the column the category dtype' if few else ''}."
         )
 
 
-def dates_as_text(name: Hashable, values: Collection[Any]) -> DataError:
-    """The error for dates that were never parsed."""
+def unclear_dates(name: Hashable, values: Collection[Any]) -> DataError:
+    """The error for dates in which day, month or century would be a guess."""
     return DataError(
-        f"Column {name!r} holds dates as text: {listing(values, 3)}. Convert it with "
-        f"pd.to_datetime(frame[{name!r}], format=...), so that day and month are not guessed."
+        f"Column {name!r} holds dates as text: {listing(values, 3)}. So that day and month are "
+        f"not guessed, convert it with pd.to_datetime(data[{name!r}], format='mixed', "
+        "dayfirst=True, errors='coerce'), or with dayfirst=False if the month comes first."
     )
 
 
-def number_remedy(text: Collection[Any]) -> str:
-    """How to turn these values into numbers or gaps."""
+def number_remedy(name: Hashable, text: Collection[Any]) -> str:
+    """How to turn these values of a column into numbers or gaps."""
     spelled = [str(value) for value in text]
-    if any(_SEPARATED.fullmatch(value) and "−" not in value for value in spelled):
-        return (
-            "For a decimal comma, read the file with decimal=','; for a thousands separator, "
-            "with thousands=',' or the mark in use."
-        )
-    if any(value[0] in "<>≤≥" for value in spelled):
+    if any(map(_SEPARATED.fullmatch, spelled)):
+        return _separator_remedy(list(filter(_SEPARATED.fullmatch, spelled)))
+    if any(map(_BOUNDED.match, spelled)):
         return "Replace each value beyond a detection limit with a number, or with NaN."
-    if any(_DECORATED.fullmatch(value) for value in spelled):
+    if any(map(_WITH_UNIT.fullmatch, spelled)):
         return "Remove the units or symbols, then convert the column with pd.to_numeric."
     return (
-        f"If that marks a gap, read the file with na_values={spelled[:5]!r}, or convert the "
-        "column with pd.to_numeric(..., errors='coerce')."
+        f"If that marks a gap, read the file with na_values={spelled[:5]!r}, or "
+        f"convert the column with pd.to_numeric(data[{name!r}], errors='coerce')."
+    )
+
+
+def _separator_remedy(numbers: list[str]) -> str:
+    marks = max((re.findall(r"[^\deE+-]", number) for number in numbers), key=lambda m: len(set(m)))
+    if len(set(marks)) > 1:
+        return f"Read the file with thousands={marks[0]!r}, decimal={marks[-1]!r}."
+    if marks[0] != ",":
+        return f"Read the file with thousands={marks[0]!r}."
+    return (
+        "For a decimal comma, read the file with decimal=','; for a thousands separator, with "
+        "thousands=','."
     )

@@ -198,7 +198,7 @@ def test_zero_rows():
 
 
 def test_floats_are_read_in_place_and_built_afresh():
-    frame = pd.DataFrame({"x": [1.0, 2.0]})
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 20)})
     assert np.shares_memory(Schema.learn(frame, ["x"]).read(frame).columns[0], frame.x.to_numpy())
     assert not np.shares_memory(design(frame)[0], frame.x.to_numpy())
 
@@ -245,8 +245,6 @@ def test_pandas_passes_through():
         (np.ones((2, 2)), "pd.DataFrame"),
         ({"x": [1]}, "pd.DataFrame"),
         ("a.csv", "read_csv"),
-        (pd.Series([1]), "iloc"),
-        (pl.LazyFrame({"x": [1]}), "collect"),
     ],
 )
 def test_other_objects_are_refused(data, remedy):
@@ -259,8 +257,8 @@ def test_other_objects_are_refused(data, remedy):
     [
         ([1.0], DATES, "must hold numbers"),
         (DATES, [1.0], "must hold dates"),
-        (DATES, ["2020-01-01"], "dates as text.*to_datetime"),
-        ([1.0], ["?"], r"must hold numbers.*'\?'.*na_values"),
+        (DATES, ["01/02/2020"], "dates as text.*to_datetime"),
+        ([1.0], ["lost"], r"must hold numbers.*'lost'.*na_values"),
         ([True], [2], "must hold booleans, but has 2"),
         ([1.0], [1.0, -np.inf], "infinite value, -inf in row 1"),
     ],
