@@ -1,22 +1,28 @@
-"""Rows checked against their outcomes, and their sums by group, which add up over parts of data."""
+"""Rows checked against their outcomes, and their sums, which add up over parts of the data."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from mdcp import frames, masks
+from mdcp import masks
 from mdcp.arrays import Bools, Floats, Ints, Words
-from mdcp.errors import InputTypeError
-from mdcp.frames import patterns
-from mdcp.frames.cells import distinct
+from mdcp.assessment import grouping as _grouping
+from mdcp.assessment.grouping import (
+    CLASS,
+    N_MISSING,
+    PATTERN,
+    By,
+    number,
+    read_names,
+    share_of_cluster,
+)
 
-By = Hashable | Sequence[Hashable] | None
+__all__ = ["CLASS", "N_MISSING", "PATTERN", "By", "read_names"]
 
-PATTERN, N_MISSING, CLASS = "pattern", "n_missing", "class"
-UNIT = "unit"
+_COUNTS = ("n", "n_covered", "n_infinite")
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,8 @@ class Checked:
     """One entry for each row that has an outcome.
 
     ``n_behind`` is the number of independent calibration rows that set the row's threshold.
-    ``guarantee`` holds values of ``Guarantee``. ``interval_score`` is None in classification.
+    ``n_shared`` is what that number grows to on average over many patterns: infinite where each
+    has rows of its own, and ``n_behind`` where all may have the same.
     """
 
     masks: Words
@@ -34,6 +41,7 @@ class Checked:
     n_behind: Floats
     guarantee: np.ndarray
     interval_score: Floats | None = None
+    n_shared: Floats | None = None
 
     @classmethod
     def gather(cls, parts: Sequence["Checked"], rows: Sequence[Ints]) -> "Checked":
@@ -44,159 +52,101 @@ class Checked:
         return cls(*joined)
 
 
-def read_names(option: str, given: Any) -> list[Hashable]:
-    """An option that is one name, a list of them, or None for no name."""
-    several = isinstance(given, list | tuple | pd.Index)
-    names = [] if given is None else list(given) if several else [given]
-    if not all(isinstance(name, Hashable) for name in names):
-        raise InputTypeError(
-            f"{option} must be the name of a column or a list of names, not a "
-            f"{type(given).__name__} of values. Add the values to the data as a column."
-        )
-    return list(dict.fromkeys(names))
-
-
-def _as_key(series: pd.Series) -> pd.Series:
-    """A column on a fresh index, with text read as a fit reads it: trimmed, and blank as a gap."""
-    series = series.reset_index(drop=True)
-    if series.dtype.kind in "iufbmM":
-        return series
-    codes, values = distinct(series)
-    first = np.unique(codes[codes >= 0], return_index=True)
-    if series[codes >= 0].iloc[first[1]].tolist() == [values[code] for code in first[0].tolist()]:
-        return series
-    return pd.Series(np.array(values, object)[codes]).infer_objects()
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """How checked rows are summed: by which keys, in which clusters, with which weights.
-
-    ``columns`` holds, for each name, the column behind it; None where it follows from the masks.
-    """
-
-    names: list[Hashable]
-    columns: list[pd.Series | None]
-    units: pd.Series | None = None
-    weights: Floats | None = None
-
-    @classmethod
-    def read(
-        cls,
-        frame: pd.DataFrame,
-        names: list[Hashable],
-        classes: pd.Series | None,
-        groups: Hashable | None,
-        weights: Hashable | None,
-    ) -> Self:
-        """A column called "class" goes before the outcome's ``classes``."""
-
-        def column(name: Hashable) -> pd.Series | None:
-            if name in (PATTERN, N_MISSING):
-                return None
-            if name == CLASS and classes is not None and name not in frame.columns:
-                return classes
-            return _as_key(frames.column(frame, name))
-
-        return cls(
-            names,
-            [column(name) for name in names],
-            None if groups is None else _as_key(frames.column(frame, groups)),
-            None if weights is None else frames.read_weights(frames.column(frame, weights)),
-        )
+class Grouping(_grouping.Grouping):
+    @property
+    def units(self) -> pd.Series | None:
+        return self.clusters
 
     def tally(self, rows: Checked) -> "Tally":
-        n = len(rows.covered)
-        keys: dict[Hashable, Any] = {}
-        for place, (name, column) in enumerate(zip(self.names, self.columns, strict=True)):
-            if column is not None:
-                keys[place] = column
-            else:
-                is_pattern = name == PATTERN
-                keys[place] = (
-                    np.zeros(n, bool) if is_pattern else patterns.count_missing(rows.masks)
-                )
-        if self.units is not None:
-            keys[UNIT] = self.units
-        weight = np.ones(n) if self.weights is None else self.weights
-        finite = np.isfinite(rows.size)
-        sums = {
-            "n": np.ones(n),
-            "n_covered": rows.covered,
-            "n_infinite": rows.infinite,
-            "weight": weight,
-            "square": weight**2,
-            "covered": weight * rows.covered,
-            "sized": weight * finite,
-            "size": weight * np.where(finite, rows.size, 0),
-            # The standard error that a row's coverage has from calibration is proportional to this.
-            "noise": weight * (rows.n_behind + 1) ** -0.5,
-        }
-        if rows.interval_score is not None:
-            sums["interval_score"] = weight * rows.interval_score
-        row_masks = rows.masks if PATTERN in self.names else np.zeros((n, 1), np.uint64)
-        tally = Tally(self.names, pd.DataFrame(keys, pd.RangeIndex(n)), row_masks, sums)
-        return (tally if weight.all() else tally.take(np.flatnonzero(weight))).merged()
+        return Tally.of(rows, self)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Sums for cells of rows.
+    """Sums for each cell: the rows that have the same keys, cluster and pattern."""
 
-    ``keys`` has a column for the place of each name, and ``UNIT`` if rows come in clusters.
-    Patterns are told apart by ``masks``; their own column says whether they have been pooled.
-    """
-
-    names: list[Hashable]
-    keys: pd.DataFrame
+    grouping: _grouping.Grouping
     masks: Words
-    sums: dict[str, np.ndarray]
+    sums: dict[str, Floats]
 
-    def __len__(self) -> int:
-        return len(self.masks)
+    @classmethod
+    def of(cls, rows: Checked, grouping: _grouping.Grouping) -> Self:
+        """Rows with a weight of zero are left out."""
+        weight = np.ones(len(rows.covered)) if grouping.weights is None else grouping.weights
+        finite = np.isfinite(rows.size)
+        # Calibration gives a row's coverage a variance in proportion to 1 / (n + 2). One part of
+        # it is shared with other patterns, and the rest is the pattern's own.
+        shared = 1 / ((rows.n_behind if rows.n_shared is None else rows.n_shared) + 2)
+        own = 1 / (rows.n_behind + 2) - shared
+        sums = {
+            "n": np.ones(len(weight)),
+            "n_covered": rows.covered,
+            "n_infinite": rows.infinite,
+            "weight": weight,
+            "covered": weight * rows.covered,
+            "finite": weight * finite,
+            "size": weight * np.where(finite, rows.size, 0),
+            "square": weight**2,
+            "missed_square": weight**2 * ~rows.covered,
+            "shared_noise": weight * np.sqrt(shared),
+            "own_noise": weight * np.sqrt(own.clip(0)),
+        }
+        if rows.interval_score is not None:
+            sums["interval_score"] = weight * rows.interval_score
+        kept = np.flatnonzero(weight)
+        return cls._merged(
+            replace(grouping, weights=None).take(kept),
+            rows.masks[kept],
+            {name: values[kept] for name, values in sums.items()},
+        )
 
-    def take(self, cells: Ints) -> Self:
-        keys = self.keys.take(cells).reset_index(drop=True)
-        sums = {name: values[cells] for name, values in self.sums.items()}
-        return replace(self, keys=keys, masks=self.masks[cells], sums=sums)
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The tally of all the rows behind these."""
+        return cls._merged(
+            _grouping.Grouping.join([part.grouping for part in parts]),
+            np.concatenate([part.masks for part in parts]),
+            {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums},
+        )
 
-    def merged(self) -> Self:
-        """One cell for each distinct combination of keys."""
-        codes = [pd.factorize(column)[0] for _, column in self.keys.items()]
-        ids, first = masks.number(masks.keyed(self.masks, *codes))
-        sums = {name: np.bincount(ids, values, len(first)) for name, values in self.sums.items()}
-        return replace(replace(self, sums={}).take(first), sums=sums)
-
-    def pooled(self, cells: Bools) -> Self:
-        """With the patterns of these cells merged into one."""
-        if not cells.any():
-            return self
-        keys = self.keys.copy()
-        keys[self.names.index(PATTERN)] = cells
-        return replace(self, keys=keys, masks=self.masks * ~cells[:, None]).merged()
+    @classmethod
+    def _merged(cls, grouping: _grouping.Grouping, row_masks: Words, sums: dict[str, Any]) -> Self:
+        keys = [c for c in (*grouping.columns, grouping.clusters) if c is not None]
+        ids, first = number(*row_masks.T, *(pd.factorize(key)[0] for key in keys))
+        return cls(grouping.take(first), row_masks[first], _add(sums, ids, len(first)))
 
     def pool_rare(self, min_rows: int) -> Self:
-        """With the patterns that have fewer than ``min_rows`` rows in all merged into one."""
-        if min_rows <= 1:
-            return self
-        ids, _ = masks.number(self.masks)
-        return self.pooled((np.bincount(ids, self.sums["n"]) < min_rows)[ids])
+        return replace(self, grouping=replace(self.grouping, min_rows=min_rows))
 
-    def without_units(self) -> Self:
-        """Summed over clusters. A cluster's rows may all miss together, so they are one trial."""
-        if UNIT not in self.keys.columns:
-            return self
-        sums = {**self.sums, "square": self.sums["weight"] ** 2}
-        return replace(self, keys=self.keys.drop(columns=UNIT), sums=sums).merged()
+    def totals(self, group: Ints, n_groups: int) -> dict[str, Floats]:
+        """The sums for groups of cells, with each cluster counting once. The noises are squared."""
+        sums = self.sums
+        if (clusters := self.grouping.cluster_ids()) is not None:
+            share = share_of_cluster(clusters, sums["n"])
+            sums = {name: v if name in _COUNTS else v * share for name, v in sums.items()}
+            # A cluster's rows may all miss together, so they are one trial with their joint weight.
+            joint = _joint(sums["weight"], group, clusters)
+            sums["square"] = joint * sums["weight"]
+            sums["missed_square"] = joint * (sums["weight"] - sums["covered"])
+        # Errors add up fully within a pattern, whose rows share a threshold.
+        own, shared = sums["own_noise"], sums["shared_noise"]
+        noises = {
+            "own_noise": own * _joint(own, group, *self.masks.T),
+            "shared_noise": shared * _joint(shared, group),
+        }
+        return _add(sums | noises, group, n_groups)
+
+
+def _add(sums: dict[str, Any], ids: Ints, count: int) -> dict[str, Floats]:
+    return {name: np.bincount(ids, values, count) for name, values in sums.items()}
+
+
+def _joint(values: Floats, *labels: np.ndarray) -> Floats:
+    """For each cell, the sum over all the cells that have its labels."""
+    ids, _ = number(*labels)
+    return np.bincount(ids, values)[ids]
 
 
 def add_up(*tallies: Tally) -> Tally:
-    """The tally of all the rows behind these."""
     # An empty part may have guessed other types for its keys.
-    parts = [tally for tally in tallies if len(tally)] or [tallies[0]]
-    return Tally(
-        parts[0].names,
-        pd.concat([part.keys for part in parts], ignore_index=True),
-        np.concatenate([part.masks for part in parts]),
-        {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums},
-    ).merged()
+    return Tally.join([tally for tally in tallies if len(tally.masks)] or tallies[:1])

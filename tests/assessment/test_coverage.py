@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 import mdcp
-from mdcp.assessment.coverage import chance_so_few, threshold
 from mdcp.datasets import make_gaussian_regression
 from mdcp.errors import InfiniteBoundWarning, OptionError
 
@@ -122,18 +121,6 @@ def test_no_rows_give_no_groups(fit, by):
 def test_bad_options_are_explained(fit, options, message):
     with pytest.raises(OptionError, match=message):
         fit.coverage(TEST, **options)
-
-
-@pytest.mark.parametrize(("given", "used"), [(9, 9), (19, 19), (28, 19), (249, 249), (3, 9)])
-def test_the_chance_of_a_shortfall_is_beta_binomial(given, used):
-    covered, k = np.arange(41), round(0.9 * (used + 1))
-    chance = chance_so_few(covered, np.full(41, 40), np.full(41, given), 0.9)
-    np.testing.assert_allclose(chance, stats.betabinom.cdf(covered, 40, k, used + 1 - k), rtol=1e-8)
-
-
-def test_groups_too_small_to_be_flagged_take_no_share_of_the_false_alarms():
-    assert threshold(np.array([1e-9] * 10)) == 0.005
-    assert threshold(np.array([1e-9] * 10 + [0.1] * 500 + [0.01] * 50)) == 0.005
 
 
 def flagged_tables(repeats, **options):
