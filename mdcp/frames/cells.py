@@ -35,6 +35,8 @@ def clean(value: Any) -> Any:
     """The plain Python value of a cell: None if it is empty, and an int for a whole number."""
     if isinstance(value, str):
         return tidy_text(str(value)) or None
+    if type(value) is int:
+        return value
     if isinstance(value, float | np.floating):
         number = float(value)
         if number.is_integer() and abs(number) < 2**63:

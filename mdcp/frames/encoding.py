@@ -1,5 +1,6 @@
 """Fill a design matrix and its mask from normalised columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -11,9 +12,9 @@ import pandas as pd
 from mdcp import _columns, threads
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataError
+from mdcp.frames import limits, states
+from mdcp.frames.counters import predictor_columns
 from mdcp.frames.levels import Levels
-from mdcp.frames.limits import check_columns
-from mdcp.frames.lookup import other_columns
 from mdcp.frames.schema import Column, Schema, Table, gaps
 
 # Rows are filled in blocks that stay in cache, yet are long enough to hide the cost of a call.
@@ -26,13 +27,15 @@ class Part:
     """The k design columns of one factor.
 
     `slot` is the place of its values among the gathered columns, and `sources` are the variables
-    behind it. For level codes, `coding` is (k, levels + 1): its last column, of NaN, serves -1.
+    behind it. Level codes either have `indicated`, the levels that get a column of 0 and 1, or a
+    `coding` of shape (k, levels + 1), whose last column, of NaN, serves the code -1.
     """
 
     slot: int
     sources: tuple[int, ...]
     names: tuple[str, ...]
     coding: Floats | None = None
+    indicated: range | None = None
 
     @classmethod
     def coded(
@@ -48,14 +51,44 @@ class Part:
         cls, slot: int, sources: tuple[int, ...], label: str, levels: Levels, reduced: bool = True
     ) -> "Part":
         """One column for each level, except the first if `reduced`."""
-        first = int(reduced)
-        weights = np.eye(len(levels.values))[first:]
-        return cls.coded(slot, sources, label, levels.values[first:], weights)
+        indicated = range(min(int(reduced), len(levels.values)), len(levels.values))
+        names = tuple(f"{label}[{levels.values[code]}]" for code in indicated)
+        return cls(slot, sources, names, indicated=indicated)
 
     def values(self, columns: Sequence[Column]) -> Floats:
         """Shape (k, rows), or (rows,) for a single numeric column."""
         held = columns[self.slot]
+        if self.indicated is not None:
+            return np.where(held < 0, np.nan, held == np.array(self.indicated)[:, None])
         return held if self.coding is None else self.coding.take(held, axis=1)
+
+    def state(self) -> states.State:
+        """What `from_state` needs, as JSON values and an array."""
+        return {
+            "slot": self.slot,
+            "sources": list(self.sources),
+            "names": list(self.names),
+            "coding": self.coding,
+        }
+
+    @classmethod
+    def from_state(cls, state: states.State, slots: Sequence[Levels | int], d: int) -> "Part":
+        """Check and restore the result of `state`, given the levels or the width of each slot."""
+        slot, *sources = states.list_of(int, [state["slot"], *state["sources"]])
+        names, coding = states.list_of(str, state["names"]), state["coding"]
+        known = 0 <= slot < len(slots) and all(0 <= v < d for v in sources)
+        states.require(known and (slot >= d or sources == [slot]), "an unknown variable")
+        held, indicated = slots[slot], None
+        if not isinstance(held, Levels):
+            fits = coding is None and len(names) == held
+        elif coding is None:
+            indicated = range(len(held.values) - len(names), len(held.values))
+            fits = indicated.start in (0, 1)
+        else:
+            fits = coding.dtype == np.float64 and coding.shape == (len(names), len(held.values) + 1)
+            fits = fits and np.isfinite(coding[:, :-1]).all() and np.isnan(coding[:, -1]).all()
+        states.require(fits, "a term that does not fit its variable")
+        return cls(slot, tuple(sources), tuple(names), coding, indicated)
 
 
 class Encoding:
@@ -88,13 +121,11 @@ class Encoding:
                 for part in term:
                     for source in part.sources:
                         self.incidence[source, start:stop] = True
-        # The commonest design is the numeric variables themselves.
-        slots = [
-            term[0].slot for _, term in self._terms if len(term) == 1 and term[0].coding is None
-        ]
-        self._copies_columns = slots == list(range(len(self.columns))) and len(slots) == len(
-            self.variables
-        )
+        # The commonest design has each variable once, in order. One kernel fills it.
+        main = [term[0] for term in terms if len(term) == 1 and term[0].coding is None]
+        in_order = [part.slot for part in main] == list(range(len(self.variables)))
+        is_plain = in_order and len(main) == len(terms)
+        self._indicated = [part.indicated for part in main] if is_plain else None
 
     def read(self, frame: pd.DataFrame) -> Table:
         """Check and normalise the columns that `build` needs."""
@@ -107,9 +138,9 @@ class Encoding:
         matrix, missing = np.empty((len(chosen), p)), np.empty((len(chosen), d), dtype=bool)
 
         def fill(span: slice) -> None:
-            if self._copies_columns:
-                flags = missing[span].view(np.uint8)
-                _columns.interleave(table.columns, chosen[span], matrix[span], flags)
+            if self._indicated is not None:
+                sources, flags = table.columns[:d], missing[span].view(np.uint8)
+                _columns.interleave(sources, chosen[span], self._indicated, matrix[span], flags)
             else:
                 self._fill(self._gather(table, chosen[span]), matrix[span], missing[span])
 
@@ -121,8 +152,33 @@ class Encoding:
         sources = table.columns[: len(self.variables)]
         chosen = _positions(rows, len(table))
         values = np.empty((len(chosen), len(sources)))
-        _columns.interleave(sources, chosen, values, np.empty(values.shape, np.uint8))
+        flags = np.empty(values.shape, np.uint8)
+        _columns.interleave(sources, chosen, [None] * len(sources), values, flags)
         return values
+
+    def state(self) -> states.State:
+        """The schema and the terms, as JSON values and arrays."""
+        terms = [[part.state() for part in term] for term in self.terms]
+        return {"schema": self.schema.state(), "terms": terms}
+
+    @staticmethod
+    @states.reading("design")
+    def from_state(state: states.State, added: Sequence[Levels | int] = ()) -> "Encoding":
+        """Check and restore the result of `state`.
+
+        `added` holds the levels, or the number of columns, of each slot that a subclass adds.
+        """
+        schema = Schema.from_state(state["schema"])
+        slots = [field if isinstance(field, Levels) else 1 for field in schema.fields]
+        d, slots = len(slots), [*slots, *added]
+        terms = [[Part.from_state(part, slots, d) for part in term] for term in state["terms"]]
+        orders = [len(term) for term in terms]
+        states.require(
+            all(0 < n <= limits.MAX_TERM_ORDER for n in orders), "a term of a wrong order"
+        )
+        width = sum(math.prod(len(part.names) for part in term) for term in terms)
+        states.require(width <= limits.MAX_COLUMNS, "too many columns")
+        return Encoding(schema, terms)
 
     def _fill(self, columns: list[Column], matrix: Floats, missing: Bools) -> None:
         (n, p), d = matrix.shape, missing.shape[1]
@@ -176,13 +232,13 @@ class PlainEncoding(Encoding):
     @classmethod
     def learn(cls, frame: pd.DataFrame, rows: Ints | None = None) -> "PlainEncoding":
         """Learn the levels of the categorical columns from `rows`."""
-        schema = Schema.learn(frame, other_columns(frame), rows)
+        schema = Schema.learn(frame, predictor_columns(frame), rows)
         fields = dict(zip(schema.names, schema.fields, strict=True))
         widths = {
             name: max(len(field.values) - 1, 0) if isinstance(field, Levels) else 1
             for name, field in fields.items()
         }
-        check_columns(sum(widths.values()), max(widths, key=widths.__getitem__, default=""))
+        limits.check_columns(sum(widths.values()), max(widths, key=widths.__getitem__, default=""))
         parts = [
             Part.indicators(v, (v,), name, field)
             if isinstance(field, Levels)

@@ -7,13 +7,11 @@ import pandas as pd
 
 from mdcp.arrays import Ints
 from mdcp.errors import DataError, LimitError
-from mdcp.frames import limits
+from mdcp.frames import limits, states
 from mdcp.frames.cells import clean, distinct, listing, tally
 from mdcp.frames.levels import UNSEEN, Levels
 from mdcp.frames.sampling import as_series
-
-# Up to this many distinct numbers can be grades or scores.
-_FEW_NUMBERS = 20
+from mdcp.frames.text import HANDFUL
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +38,18 @@ class Labels:
                 f"The outcome {series.name!r} has {len(counts):,} classes, and the limit is "
                 f"{limits.MAX_CLASSES}. Merge the rare ones, or use regression for a quantity."
             )
-        levels = Levels.of(series, counts)
-        classes = pd.Index(levels.values, tupleize_cols=False)
-        if declared:
-            dtype = series.dtype
-            cleaned = list(dict.fromkeys(map(clean, dtype.categories.tolist())))
-            if cleaned != dtype.categories.tolist():
-                dtype = pd.CategoricalDtype([v for v in cleaned if v is not None], dtype.ordered)
-            codes = [code for code, value in enumerate(dtype.categories) if clean(value) in counts]
-            classes = pd.CategoricalIndex(pd.Categorical.from_codes(codes, dtype=dtype))
-        return cls(classes, levels)
+        return cls._of(Levels.of(series, counts), series.dtype.categories if declared else None)
+
+    @classmethod
+    def _of(cls, levels: Levels, categories: Any) -> "Labels":
+        if categories is None:
+            return cls(pd.Index(levels.values, tupleize_cols=False), levels)
+        cleaned = list(dict.fromkeys(map(clean, categories)))
+        if cleaned != list(categories):
+            categories = [value for value in cleaned if value is not None]
+        dtype = pd.CategoricalDtype(categories, levels.ordered)
+        codes = [code for code, value in enumerate(categories) if clean(value) in levels.values]
+        return cls(pd.CategoricalIndex(pd.Categorical.from_codes(codes, dtype=dtype)), levels)
 
     @property
     def ordered(self) -> bool:
@@ -66,12 +66,30 @@ class Labels:
             return self.classes.array.take(codes)
         return self.classes.to_numpy()[codes]
 
+    def state(self) -> states.State:
+        """What `from_state` needs, as JSON values."""
+        dtype = self.classes.dtype
+        declared = dtype.categories.tolist() if isinstance(dtype, pd.CategoricalDtype) else None
+        return self._levels.state() | {
+            "categories": declared and list(map(states.label_to_json, declared))
+        }
+
+    @classmethod
+    @states.reading("classes")
+    def from_state(cls, state: states.State) -> "Labels":
+        """Check and restore the result of `state`."""
+        levels, stored = Levels.from_state(state), state["categories"]
+        states.require(0 < len(levels.values) <= limits.MAX_CLASSES, "a wrong number of classes")
+        labels = cls._of(levels, None if stored is None else states.labels_from_json(stored))
+        states.require(len(labels.classes) == len(levels.values), "a class that is no category")
+        return labels
+
 
 def _is_continuous(counts: dict[Any, int]) -> bool:
     if not all(isinstance(value, int | float) for value in counts):
         return False
     mostly_unique = len(counts) > max(2, sum(counts.values()) / 2)
-    many = len(counts) > _FEW_NUMBERS
+    many = len(counts) > HANDFUL
     if any(isinstance(value, float) for value in counts):
         return many or mostly_unique
     return many and mostly_unique

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
-from mdcp.arrays import Ints
+from mdcp.arrays import Floats, Ints
 from mdcp.errors import DataWarning, LimitError, warn
-from mdcp.frames import limits
+from mdcp.frames import limits, states
 from mdcp.frames.cells import clean, distinct, in_formula, is_mark, listing, tally, written
 from mdcp.frames.text import parse_number, parse_truth
 
@@ -21,7 +22,12 @@ _MOST_DIGITS = 100
 
 
 class Levels:
-    """Matches cells to known levels: exactly, or else loosely if only one level fits."""
+    """Matches cells to known levels: exactly, or else loosely if only one level fits.
+
+    `examples` holds a cell of each level as the user wrote it, in the column's own dtype.
+    """
+
+    examples: ExtensionArray | None = None
 
     def __init__(self, values: Iterable[Any], ordered: bool = False) -> None:
         self.values = tuple(values)
@@ -52,7 +58,12 @@ class Levels:
         """As `learn`, given the result of `distinct(series)`."""
         counts = tally(codes if rows is None else codes[rows], values)
         _check_size(series.name, counts)
-        return cls.of(series, counts)
+        levels = cls.of(series, counts)
+        row_of_code = np.full(len(values), -1)
+        row_of_code[codes] = np.arange(len(codes))
+        row_of = {v: row for v, row in zip(values, row_of_code.tolist(), strict=True) if row >= 0}
+        levels.examples = series.array.take([row_of[value] for value in levels.values])
+        return levels
 
     @classmethod
     def of(cls, series: pd.Series, present: Iterable[Any]) -> "Levels":
@@ -87,6 +98,25 @@ class Levels:
         """Undo `encode`. Only ordered levels need the category dtype, to be compared."""
         labels = pd.Series(pd.Categorical.from_codes(codes, dtype=self.dtype))
         return labels if self.ordered else pd.Series(labels.to_numpy())
+
+    def as_given(self, values: Floats) -> pd.Series:
+        """Codes, with NaN for gaps, in the spelling and the dtype of the training column."""
+        codes = np.where(np.isnan(values), GAP, values).astype(np.intp)
+        if self.examples is None:
+            return self.restore(codes)
+        cells = self.examples.take(codes, allow_fill=True)
+        return pd.Series(cells, dtype=cells.dtype)
+
+    def state(self) -> states.State:
+        """What `from_state` needs, as JSON values."""
+        return {"levels": list(map(states.label_to_json, self.values)), "ordered": self.ordered}
+
+    @classmethod
+    @states.reading("levels")
+    def from_state(cls, state: states.State) -> "Levels":
+        """Check and restore the result of `state`."""
+        states.require(len(state["levels"]) <= limits.MAX_LEVELS, "too many levels")
+        return cls(states.labels_from_json(state["levels"]), state["ordered"] is True)
 
 
 def _loose_key(value: Any) -> Any:

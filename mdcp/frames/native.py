@@ -1,6 +1,7 @@
 """Take a table from any supported library, and give results back in that library."""
 
 from collections.abc import Collection, Hashable, Mapping
+from types import ModuleType
 from typing import Any
 
 import narwhals as nw
@@ -10,6 +11,7 @@ import pandas as pd
 from mdcp.arrays import Bools
 from mdcp.errors import InputTypeError
 from mdcp.frames import records
+from mdcp.frames.cells import is_declared
 from mdcp.frames.deferred import deferred_frame
 from mdcp.frames.lookup import column, column_name
 
@@ -87,27 +89,25 @@ def like(result: pd.DataFrame, original: Any) -> Any:
         return result
     backend = _wrap(original, "data").implementation
     if backend.is_polars():
-        columns = {str(name): _to_polars(values) for name, values in result.items()}
-        return nw.from_dict(columns, backend=backend).to_native()
+        polars = backend.to_native_namespace()
+        return polars.DataFrame([_to_polars(values, polars) for _, values in result.items()])
     table = nw.from_native(result.reset_index(drop=True), eager_only=True).to_arrow()
     return nw.from_arrow(table, backend=backend).to_native()
 
 
-def _to_polars(values: pd.Series) -> nw.Series:
+def _to_polars(values: pd.Series, polars: ModuleType) -> Any:
     """Through NumPy or Python objects, because polars needs pyarrow for any other way."""
+    name = str(values.name)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
-        series = nw.new_series("", values.to_numpy(), backend="polars")
-        if values.dtype.kind == "f":
-            return nw.from_native(series.to_native().fill_nan(None), series_only=True)
-        return series
-    if values.dtype == object and len(values) and isinstance(values.iloc[0], list):
+        return polars.Series(name, values.to_numpy(), nan_to_null=True)
+    if len(values) and isinstance(values.iloc[0], list):
         values = values.map(tuple)
     codes, uniques = values.array.factorize()
     items = [list(item) if isinstance(item, tuple) else item for item in uniques.tolist()]
-    is_text = all(isinstance(item, str) for item in items)
-    text_type = nw.Categorical() if isinstance(values.dtype, pd.CategoricalDtype) else nw.String()
-    distinct = nw.new_series("", [*items, None], text_type if is_text else None, backend="polars")
-    return distinct[codes % len(distinct)]
+    distinct = polars.Series(name, [*items, None], strict=False)
+    if all(isinstance(item, str) for item in items):
+        distinct = distinct.cast(polars.Categorical if is_declared(values) else polars.String)
+    return distinct.gather(codes % len(distinct))
 
 
 def beside(data: Any, result: pd.DataFrame, repeats: int) -> Any:

@@ -1,8 +1,9 @@
 """Columns that are read as float64: numbers, booleans, dates and durations."""
 
+import contextlib
 import datetime
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from mdcp.arrays import Floats
 from mdcp.errors import DataError
+from mdcp.frames import states
 from mdcp.frames.cells import (
     as_floats,
     clean,
@@ -69,6 +71,7 @@ class Numbers:
     text : whether the training values were text, such as "101", "1.5" or "TRUE"
     digits : whether that text was nothing but whole numbers, which `restore` can spell again
     words : the text that stood for false and for true
+    dtype : that of the training column, for `as_given`; it is not stored
     """
 
     kind: Kind = "number"
@@ -76,15 +79,16 @@ class Numbers:
     text: bool = False
     digits: bool = False
     words: tuple[str, str] | None = None
+    dtype: Any = field(default=None, compare=False)
 
     @classmethod
     def of_dtype(cls, series: pd.Series) -> "Numbers":
         """The reader of a column whose dtype is among `KIND_OF_DTYPE`."""
         kind = KIND_OF_DTYPE[series.dtype.kind]
         if kind != "date":
-            return cls(kind)
+            return cls(kind, dtype=series.dtype)
         first = series.array[int(np.argmin(is_missing(series)))] if len(series) else None
-        return cls(kind, getattr(first, "tzinfo", None))
+        return cls(kind, getattr(first, "tzinfo", None), dtype=series.dtype)
 
     @classmethod
     def of_values(cls, cleaned: Collection[Any]) -> "Numbers | None":
@@ -169,6 +173,43 @@ class Numbers:
             truths = values == 1
             return pd.Series(pd.arrays.BooleanArray(truths, absent) if absent.any() else truths)
         return pd.Series(values, copy=True)
+
+    def as_given(self, values: Floats) -> pd.Series:
+        """As `restore`, in the dtype of the training column if that can hold these values."""
+        series = self.restore(values)
+        if self.dtype is not None and self.dtype != series.dtype:
+            with contextlib.suppress(TypeError, ValueError), np.errstate(all="ignore"):
+                cast = series.astype(self.dtype)
+                if np.array_equal(self.read(cast), values, equal_nan=True):
+                    return cast
+        if isinstance(series.dtype, pd.BooleanDtype) and not isinstance(
+            self.dtype, pd.BooleanDtype
+        ):
+            # As read_csv gives truth values with gaps.
+            return series.astype(object).where(series.notna(), np.nan)
+        return series
+
+    def state(self) -> states.State:
+        """What `from_state` needs, as JSON values."""
+        zone, words = states.zone_to_json(self.zone), list(self.words or ())
+        return {
+            "kind": self.kind,
+            "zone": zone,
+            "text": self.text,
+            "digits": self.digits,
+            "words": words,
+        }
+
+    @classmethod
+    @states.reading("column")
+    def from_state(cls, state: states.State) -> "Numbers":
+        """Check and restore the result of `state`."""
+        kind, zone = state["kind"], states.zone_from_json(state["zone"])
+        words = tuple(states.list_of(str, state["words"]))
+        states.require(kind in KIND_OF_DTYPE.values(), "an unknown kind")
+        states.require(zone is None or kind == "date", "a zone without dates")
+        states.require(not words or (len(words) == 2 and kind == "boolean"), "wrong truth values")
+        return cls(kind, zone, state["text"] is True, state["digits"] is True, words or None)
 
     def _accepts(self, given: Kind | None) -> bool:
         return given == self.kind or {given, self.kind} == {"number", "boolean"}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataError, InputTypeError
-from mdcp.frames.cells import distinct, first_row, is_missing, listing
+from mdcp.frames.cells import distinct, first_row, listing
 from mdcp.frames.lookup import column
 from mdcp.frames.numbers import read_numbers
 
@@ -46,25 +46,27 @@ def read_weights(data: Any, name: Hashable = "weights") -> Floats:
 
 def read_groups(data: Any, name: Hashable = "groups") -> Ints:
     """Group codes from 0 in order of first appearance, from a column or from a bare array."""
-    series = as_series(data, name)
-    if series.dtype.kind in "iufbmM":
-        _refuse_gaps(series, is_missing(series), "group")
-        return series.factorize()[0].astype(np.intp, copy=False)
-    codes, values = distinct(series)
-    merged = pd.Series(values, dtype=object).factorize()[0][codes]
-    _refuse_gaps(series, merged < 0, "group")
-    return merged.astype(np.intp, copy=False)
+    return read_groups_apart([as_series(data, name)])[0]
 
 
 def read_groups_apart(ids: list[pd.Series]) -> list[Ints]:
-    """Common codes for the data's groups and the calibration rows', if given, which must differ."""
-    codes = np.split(read_groups(pd.concat(ids)), [len(ids[0])])
-    if (shared := np.isin(codes[1], codes[0])).any():
-        raise DataError(
-            f"The groups {listing(ids[1][shared].unique().tolist())} of {ids[0].name!r} are in "
-            "both the data and the calibration rows. Keep each group's rows in one of them."
-        )
-    return codes[: len(ids)]
+    """Common codes for the data's groups and the calibration rows', if given, which must differ.
+
+    Ids meet as Python values. Joining the columns could turn them into floats, and merge them.
+    """
+    known: dict[Any, int] = {}
+    parts = []
+    for series in ids:
+        codes, values = distinct(series)
+        if parts and (shared := [value for value in dict.fromkeys(values) if value in known]):
+            raise DataError(
+                f"The groups {listing(shared)} of {series.name!r} are in both the data and the "
+                "calibration rows. Keep each group's rows in one of them."
+            )
+        common = [-1 if value is None else known.setdefault(value, len(known)) for value in values]
+        parts.append(np.array(common, np.intp)[codes])
+        _refuse_gaps(series, parts[-1] < 0, "group")
+    return parts
 
 
 def _refuse_gaps(series: pd.Series, gaps: Bools, role: str) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from mdcp import threads
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataError, DataWarning, LimitError, warn
-from mdcp.frames import limits
+from mdcp.frames import limits, states
 from mdcp.frames.cells import (
     FEW_ROWS,
     clean,
     is_declared,
+    is_mark,
     is_missing,
     listing,
     marks_in,
@@ -168,20 +169,33 @@ class Schema:
         return field.restore(values) if isinstance(field, Levels) else field.restore(values, text)
 
     def frame(self, values: Floats) -> pd.DataFrame:
-        """The frame that reads as `values`: (n, d), with level codes as floats and NaN in gaps."""
-        columns = [
-            pd.Categorical.from_codes(np.nan_to_num(x, nan=GAP).astype(np.intp), dtype=field.dtype)
-            if isinstance(field, Levels)
-            else field.restore(x)
-            for field, x in zip(self.fields, values.T, strict=True)
-        ]
+        """The frame that reads as `values`: (n, d), with level codes as floats and NaN in gaps.
+
+        It has the labels, dtypes and spellings of the training frame, as a user's model expects.
+        """
+        columns = [field.as_given(x) for field, x in zip(self.fields, values.T, strict=True)]
         labelled = dict(zip(self.labels or self.names, columns, strict=True))
         return pd.DataFrame(labelled, index=pd.RangeIndex(len(values)), copy=False)
+
+    def state(self) -> states.State:
+        """What `from_state` needs, as JSON values."""
+        fields = [field.state() for field in self.fields]
+        return {"names": list(self.names), "fields": fields, "blank": sorted(self.blank)}
+
+    @classmethod
+    @states.reading("columns")
+    def from_state(cls, state: states.State) -> "Schema":
+        """Check and restore the result of `state`."""
+        names, stored = states.list_of(str, state["names"]), states.list_of(dict, state["fields"])
+        states.require(len(set(names)) == len(names) == len(stored), "not one name for each column")
+        states.require(len(names) <= limits.MAX_VARIABLES, "too many columns")
+        fields = [(Levels if "levels" in each else Numbers).from_state(each) for each in stored]
+        return cls(tuple(names), tuple(fields), frozenset(states.list_of(str, state["blank"])))
 
 
 def _is_measurement(values: Collection[Any]) -> bool:
     """Whether a category's levels are too many to be doses, and not whole like codes."""
-    if len(values) <= HANDFUL:
+    if len(values) <= HANDFUL or any(map(is_mark, values)):
         return False
     numbers = filter(None, map(parse_number, values))
     return not all(number.is_integer() for number in numbers)
@@ -199,7 +213,7 @@ def _inspect(series: pd.Series) -> Numbers | tuple[Ints, list[Any]]:
     declared = is_declared(series)
     if not declared or _is_measurement(set(values) - {None}):
         if (reader := Numbers.of_values(values)) is not None:
-            return reader
+            return replace(reader, dtype=series.dtype) if reader.digits or reader.words else reader
         values = values if declared else without_marks(values)
     counts = tally(codes, values)
     if not declared or len(counts) > HANDFUL:

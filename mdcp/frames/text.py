@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I 
 _CODE = re.compile(r"0\d+|\d{16,}")
 _SEPARATED = re.compile(r"[+-]?\d+([.,'’\s]\d{3})*([.,]\d+)?(e[+-]?\d+)?", re.I)  # noqa: RUF001
 _BOUNDED = re.compile(r"[<>≤≥]=?\s*[+-]?[\d.,]+")
+_OPEN_CLASS = re.compile(r"\d+ ?(\+|or more)")
 # One number, with a few other characters around it.
 _WITH_UNIT = re.compile(r"[^\w<>≤≥]{0,3}\d[\d.,\s]*\D{0,8}")
 # The year comes first or the month is a word, so that day and month cannot be swapped.
@@ -77,7 +78,9 @@ def check_labels(name: Hashable, counts: Mapping[Any, int], declared: bool = Fal
         raise unclear_dates(name, dates)
     separated = set(filter(_SEPARATED.fullmatch, spelled))
     numeric = (counts.keys() - text) | separated
-    if few and not separated and not any(map(_BOUNDED.fullmatch, spelled)):
+    # With an open top class, as in "<1", 1, 2, "3+", a bound is a class and no detection limit.
+    bounded = any(map(_BOUNDED.fullmatch, spelled)) and not any(map(_OPEN_CLASS.match, spelled))
+    if few and not separated and not bounded:
         # Grades and doses repeat. A small table's measurements do not.
         repeated = len(counts) <= half
         if repeated or all(str(value).isdigit() for value in numeric):
