@@ -145,8 +145,3 @@ def _joint(values: Floats, *labels: np.ndarray) -> Floats:
     """For each cell, the sum over all the cells that have its labels."""
     ids, _ = number(*labels)
     return np.bincount(ids, values)[ids]
-
-
-def add_up(*tallies: Tally) -> Tally:
-    # An empty part may have guessed other types for its keys.
-    return Tally.join([tally for tally in tallies if len(tally.masks)] or tallies[:1])

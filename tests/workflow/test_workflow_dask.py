@@ -1,5 +1,7 @@
 """On a Dask cluster, results equal the local ones."""
 
+import sys
+
 import dask.dataframe as dd
 import joblib
 import numpy as np
@@ -72,6 +74,15 @@ def test_an_absent_column_is_reported_at_once(fits, parts):
 )
 def test_coverage_adds_up_over_partitions(client, fits, parts, which, options):
     same(fits[which].coverage(parts, **options), fits[which].coverage(TEST[60:], **options))
+
+
+def test_a_scripts_function_reaches_the_workers(client, parts, monkeypatch):
+    script = {"__name__": "__main__"}
+    exec("def double(x): return 2 * x", script)
+    monkeypatch.setattr(sys.modules["__main__"], "double", script["double"], raising=False)
+    double = script["double"]  # noqa: F841 (the formula reads it)
+    fit = mdcp.regress("y ~ double(x1) + x2", TRAIN, model="linear")
+    same(fit.coverage(parts), fit.coverage(TEST[60:]))
 
 
 def test_evaluate_runs_on_the_cluster_with_the_callers_function(client):
