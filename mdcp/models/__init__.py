@@ -7,9 +7,8 @@ from mdcp import threads
 from mdcp.models import linear_classifiers
 from mdcp.models.base import Model, Rows, Task
 from mdcp.models.boosted import classification, regression
-from mdcp.models.external import ExternalClassifier, ExternalRegressor
 from mdcp.models.linear import Linear
-from mdcp.models.quantile import Quantile
+from mdcp.models.quantile import fit_quantile
 
 __all__ = ["CLASSIFIERS", "REGRESSORS", "Model", "Rows", "Task", "train"]
 
@@ -17,7 +16,7 @@ REGRESSORS: dict[str, Callable[..., Model]] = {
     "auto": regression.auto,
     "boosting": regression.boosting,
     "linear": Linear,
-    "quantile": Quantile,
+    "quantile": fit_quantile,
 }
 
 CLASSIFIERS: dict[str, Callable[..., Model]] = {
@@ -30,10 +29,10 @@ CLASSIFIERS: dict[str, Callable[..., Model]] = {
 def train(model: Any, imputer: Any, rows: Rows, task: Task) -> Model:
     """Train the model that a user named or passed."""
     if not isinstance(model, str):
-        if task.classes is not None:
-            return ExternalClassifier(model, imputer, rows, task)
-        estimators = list(model) if isinstance(model, tuple | list) else [model]
-        return ExternalRegressor(estimators, imputer, rows, task)
+        # Only those who bring a scikit-learn object pay for importing scikit-learn.
+        from mdcp.models.external import fit_own
+
+        return fit_own(model, imputer, rows, task)
     options = {"imputer": imputer} if model == "quantile" else {}
     with threads.serial_blas:
         return (REGRESSORS if task.classes is None else CLASSIFIERS)[model](rows, task, **options)

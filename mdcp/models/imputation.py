@@ -1,76 +1,147 @@
-"""Turning a design with gaps into the features of an estimator that cannot take them."""
+"""Turning a matrix with gaps into the features of a model that cannot take them."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 
 from mdcp import gaussian, masks
-from mdcp.arrays import Floats, Words
+from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.gaussian import Gaussian, Scaler
 from mdcp.masks import Blocks
-from mdcp.models.base import Rows, Task
+from mdcp.models.base import Rows
 
-NAMES = ("gaussian", "iterative", "mean", "zero")
-
-
-def impute(model: Gaussian, matrix: Floats, row_masks: Words) -> Floats:
-    """The matrix, in its own units, with each gap at its conditional mean."""
-    filled = model.impute(matrix, row_masks) * model.scaler.spread + model.scaler.centre
-    return np.where(np.isnan(matrix), filled, matrix)
+ImputerName = Literal["gaussian", "iterative", "mean", "zero"]
+NAMES: tuple[str, ...] = get_args(ImputerName)
 
 
-class Features:
-    """The design under any mask, imputed and followed by the mask; as it is without an imputer.
+@dataclass(frozen=True)
+class ConstantFill:
+    """One value for all the gaps of each column."""
 
-    ``imputer`` is one of ``NAMES``, a scikit-learn transformer, or None.
-    """
+    name: str
+    constants: Floats  # (p,)
 
-    def __init__(self, imputer: Any, rows: Rows, task: Task, append_mask: bool = True) -> None:
-        self.incidence = task.incidence.astype(np.float32)
-        self.append_mask = append_mask and imputer is not None
-        self.means = Scaler.learn(rows.matrix).centre
-        self.imputer: Any = None
-        if imputer == "gaussian":
-            self.imputer = gaussian.fit(
-                rows.matrix, rows.masks, task.sources, weights=rows.weights
-            ).gaussian
-        elif imputer in ("mean", "zero"):
-            self.imputer = self.means * (imputer == "mean")
-        elif imputer is not None:
-            if imputer == "iterative":
-                imputer = IterativeImputer(keep_empty_features=True)
-            self.imputer = seeded_clone(imputer, task.seed).fit(rows.matrix, rows.y)
-
-    def __call__(self, matrix: Floats, blocks: Blocks) -> Floats:
-        gaps = masks.decode(blocks.masks, len(self.incidence))
-        block_of = blocks.block_of
-        x = matrix.take(blocks.rows, axis=0)
-        x[(gaps.astype(np.float32) @ self.incidence > 0)[block_of]] = np.nan
-        if isinstance(self.imputer, Gaussian):
-            x = impute(self.imputer, x, blocks.masks[block_of])
-        elif isinstance(self.imputer, np.ndarray):
-            x = np.where(np.isnan(x), self.imputer, x)
-        elif self.imputer is not None:
-            # IterativeImputer answers a batch with no observed cell differently from any other,
-            # so every batch gets one complete row.
-            x = np.asarray(self.imputer.transform(np.vstack([x, self.means])))[:-1]
-        return np.hstack([x, gaps[block_of]]) if self.append_mask else x
-
-    def of(self, rows: Rows) -> Floats:
-        """The features of rows under their own masks."""
-        return self(rows.matrix, masks.singly(rows.masks))
+    def __call__(self, matrix: Floats, row_masks: Words) -> Floats:
+        return np.where(np.isnan(matrix), self.constants, matrix)
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
-    """An unfitted copy in which every ``random_state`` left at None is set."""
-    copy = clone(estimator, safe=False)
-    settings = copy.get_params() if hasattr(copy, "get_params") else {}
-    unset = [
-        name
-        for name, value in settings.items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy
+@dataclass(frozen=True)
+class GaussianFill:
+    """Each gap at its mean given the row's other values."""
+
+    gaussian: Gaussian
+
+    @property
+    def name(self) -> str:
+        return "gaussian imputation"
+
+    def __call__(self, matrix: Floats, row_masks: Words) -> Floats:
+        scaler = self.gaussian.scaler
+        filled = self.gaussian.impute(matrix, row_masks) * scaler.spread + scaler.centre
+        return np.where(np.isnan(matrix), filled, matrix)
+
+
+@dataclass(frozen=True)
+class IterativeFill:
+    """Gaps start at the means. Then each step predicts one column's gaps from the other columns."""
+
+    means: Floats  # (p,)
+    targets: Ints  # (steps,)
+    slopes: Floats  # (steps, p)
+    intercepts: Floats  # (steps,)
+
+    @property
+    def name(self) -> str:
+        return "iterative imputation"
+
+    def __call__(self, matrix: Floats, row_masks: Words) -> Floats:
+        gaps = np.isnan(matrix)
+        filled, lacking = np.where(gaps, self.means, matrix), [*map(np.flatnonzero, gaps.T)]
+        for j, slopes, intercept in zip(self.targets, self.slopes, self.intercepts, strict=True):
+            filled[lacking[j], j] = np.einsum("ij,j", filled[lacking[j]], slopes) + intercept
+        return filled
+
+
+@dataclass(frozen=True)
+class TransformerFill:
+    """A user's fitted transformer. Its output may have any number of columns."""
+
+    transformer: Any
+    means: Floats  # (p,)
+
+    @property
+    def name(self) -> str:
+        return type(self.transformer).__name__
+
+    def __call__(self, matrix: Floats, row_masks: Words) -> Floats:
+        # IterativeImputer answers a batch with no observed cell differently from any other, so
+        # every batch gets one complete row.
+        return np.asarray(self.transformer.transform(np.vstack([matrix, self.means])), float)[:-1]
+
+
+Fill = ConstantFill | GaussianFill | IterativeFill | TransformerFill
+
+
+def fit_fill(imputer: Any, rows: Rows, incidence: Bools, seed: int) -> Fill:
+    """Fit one of ``NAMES``, or a copy of a transformer, to ``rows.matrix``."""
+    means = Scaler.learn(rows.matrix).centre
+    if not isinstance(imputer, str):
+        # Only those who bring a scikit-learn object pay for importing scikit-learn.
+        from mdcp.models.cloning import seeded_clone
+
+        return TransformerFill(seeded_clone(imputer, seed).fit(rows.matrix, rows.y), means)
+    if imputer == "gaussian":
+        sources = masks.encode(incidence.T)
+        fitted = gaussian.fit(rows.matrix, rows.masks, sources, weights=rows.weights)
+        return GaussianFill(fitted.gaussian)
+    if imputer == "iterative" and len(means):
+        return _fit_iterative(rows.matrix, means)
+    constants = np.zeros_like(means) if imputer == "zero" else means
+    return ConstantFill(f"{imputer} imputation", constants)
+
+
+def _fit_iterative(matrix: Floats, means: Floats) -> IterativeFill:
+    """The regressions of scikit-learn's IterativeImputer, as arrays that can be saved."""
+    from sklearn import impute, linear_model
+
+    if "IterativeImputer" not in impute.__all__:
+        # It is experimental before version 1.10, and from then on this import is deprecated.
+        from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+
+    imputer = impute.IterativeImputer(linear_model.BayesianRidge(), keep_empty_features=True)
+    steps = imputer.fit(matrix).imputation_sequence_
+    slopes = np.zeros((len(steps), len(means)))
+    for row, (_, others, regression) in zip(slopes, steps, strict=True):
+        row[others] = regression.coef_
+    targets = np.array([target for target, _, _ in steps], np.intp)
+    intercepts = np.array([regression.intercept_ for _, _, regression in steps], float)
+    return IterativeFill(means, targets, slopes, intercepts)
+
+
+def hidden(matrix: Floats, blocks: Blocks, incidence: Bools) -> Floats:
+    """A copy of ``blocks.rows``, with NaN in each column that depends on a masked variable."""
+    variables = masks.decode(blocks.masks, len(incidence))
+    # BLAS multiplies floats many times faster than NumPy does booleans.
+    columns = variables.astype(np.float32) @ incidence.astype(np.float32) > 0
+    cells = matrix.take(blocks.rows, axis=0)
+    cells[columns[blocks.block_of]] = np.nan
+    return cells
+
+
+@dataclass(frozen=True)
+class ImputedDesign:
+    """The design under any mask, imputed, and followed by a 0/1 column for each variable's gaps."""
+
+    fill: Fill
+    incidence: Bools  # (variables, p)
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows cost as much as one more mask, which may take a Gaussian solve."""
+        return 2 + self.incidence.shape[1] ** 2 // 200
+
+    def __call__(self, rows: Rows, blocks: Blocks) -> Floats:
+        row_masks = blocks.masks[blocks.block_of]
+        filled = self.fill(hidden(rows.matrix, blocks, self.incidence), row_masks)
+        return np.hstack([filled, masks.decode(row_masks, len(self.incidence))])

@@ -1,89 +1,71 @@
 """Impute, append the mask, and fit two linear quantile regressions (Zaffran et al. 2023)."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linprog
 
-from mdcp import threads
+from mdcp import masks
 from mdcp.arrays import Floats
-from mdcp.errors import DataError
 from mdcp.gaussian import Scaler
 from mdcp.masks import Blocks
+from mdcp.models.band import Band, typical_size
 from mdcp.models.base import Model, Rows, Task
-from mdcp.models.imputation import Features
-from mdcp.models.outcome import BAND_GRID, band_knots, standardise
-
-# Above this many rows the programme is first reduced to the rows near the fitted plane.
-_DIRECT_ROWS = 3_000
+from mdcp.models.imputation import ImputedDesign, fit_fill
+from mdcp.models.pinball import quantile_regression
 
 
-def quantile_regression(x: Floats, y: Floats, quantile: float, weights: Floats) -> Floats:
-    """The unpenalised coefficients that minimise the weighted pinball loss.
-
-    In a large sample, rows that a fit to a subsample leaves far from the plane are fixed on their
-    side of it. That is checked afterwards, so the answer is exact (Portnoy and Koenker 1997).
-    """
-    n, p = x.shape
-    size = int(2 * (n * p) ** (2 / 3) / p ** (1 / 3))
-    side = np.zeros(n)
-    if n > max(_DIRECT_ROWS, 3 * size):
-        rows = np.random.default_rng(0).choice(n, size, replace=False)
-        residual = y - x @ quantile_regression(x[rows], y[rows], quantile, weights[rows])
-        leverage = ((x @ np.linalg.pinv(x.T @ x, hermitian=True)) * x).sum(axis=1)
-        distance = np.abs(residual) / np.sqrt(leverage)
-        side = np.sign(residual) * (distance > np.quantile(distance, size / n))
-    while True:
-        free = side == 0
-        # The dual programme has one constraint per column, where the primal has one per row.
-        fixed = weights * np.where(side > 0, quantile, quantile - 1) * ~free
-        result = linprog(
-            -y[free],
-            A_eq=x[free].T,
-            b_eq=-fixed @ x,
-            bounds=np.outer(weights[free], [quantile - 1, quantile]),
-            options={"presolve": False},
-        )
-        if not result.success:
-            if free.all():
-                raise DataError(f'Quantile regression failed: {result.message} Try model="auto".')
-            side[distance <= np.quantile(distance, min(2 * free.mean(), 1))] = 0
-            continue
-        coefficients = -result.eqlin.marginals
-        wrong = side * (y - x @ coefficients) < -1e-9
-        if not wrong.any():
-            return coefficients
-        side[wrong] = 0
-
-
+@dataclass(frozen=True)
 class Quantile(Model):
-    """Conformalised quantile regression on imputed features. The scale is 1."""
+    """Two planes over the standardised features. The last coefficient is the intercept."""
 
-    description, grid = "", BAND_GRID
+    features: ImputedDesign
+    scaler: Scaler
+    planes: Floats  # (2, features + 1)
+    band: Band
 
-    def __init__(self, rows: Rows, task: Task, imputer: Any) -> None:
-        imputer = "gaussian" if imputer == "auto" else imputer
-        kind = imputer if isinstance(imputer, str) else type(imputer).__name__
-        self.description = f"linear quantile regression after {kind} imputation"
-        self.features = Features(imputer, rows, task)
-        x = self.features.of(rows)
-        self.scaler = Scaler.learn(x)
-        x = self._with_intercept(x)
-        _, self.centre, self.spread = standardise(rows.y)
-        y = (rows.y - self.centre) / self.spread
-        weights = rows.relative_weights()
-        tail = (1 - task.level) / 2
-        self.planes = threads.run(lambda q: quantile_regression(x, y, q, weights), [tail, 1 - tail])
+    @property
+    def description(self) -> str:
+        return f"linear quantile regression after {self.features.fill.name}"
 
-    def _with_intercept(self, x: Floats) -> Floats:
-        x = self.scaler(np.ascontiguousarray(x, float), spare=1)
-        x[:, -1] = 1
-        return x
+    @property
+    def grid(self) -> Floats:
+        return self.band.grid
 
-    def prepare(self, rows: Rows) -> Floats:
-        return rows.matrix
+    @property
+    def knows_shape(self) -> bool:
+        return False
 
-    def predict(self, prepared: Floats, blocks: Blocks) -> Floats:
-        x = self._with_intercept(self.features(prepared, blocks))
-        low, high = (self.centre + self.spread * np.einsum("ij,j", x, b) for b in self.planes)
-        return band_knots((low + high) / 2, low, high, self.spread, self.spread)
+    @property
+    def block_rows(self) -> int:
+        return self.features.block_rows
+
+    def prepare(self, rows: Rows) -> Rows:
+        return rows
+
+    def predict(self, prepared: Rows, blocks: Blocks) -> Floats:
+        x = _standardised(self.scaler, self.features(prepared, blocks))
+        # Unlike BLAS, einsum gives a row the same last digit in every batch.
+        return self.band.outputs(*np.einsum("ij,kj->ki", x, self.planes))
+
+
+def _standardised(scaler: Scaler, features: Floats) -> Floats:
+    x = scaler(features, spare=1)
+    x[:, -1] = 1
+    return x
+
+
+def fit_quantile(rows: Rows, task: Task, imputer: Any = "auto") -> Quantile:
+    """Fit the two quantiles that bound the task's level."""
+    fill = fit_fill("gaussian" if imputer == "auto" else imputer, rows, task.incidence, task.seed)
+    features = ImputedDesign(fill, task.incidence)
+    x = features(rows, masks.singly(rows.masks))
+    scaler = Scaler.learn(x)
+    x = _standardised(scaler, x)
+    centre = np.median(rows.y)
+    spread = typical_size(rows.y - centre)
+    y, weights, tail = (rows.y - centre) / spread, rows.relative_weights(), (1 - task.level) / 2
+    planes = spread * np.stack([quantile_regression(x, y, q, weights) for q in (tail, 1 - tail)])
+    planes[:, -1] += centre
+    low, high = planes @ x.T
+    return Quantile(features, scaler, planes, Band.learn(low, high, rows.y, task.level))

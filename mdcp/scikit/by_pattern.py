@@ -18,8 +18,8 @@ from mdcp.arrays import Floats, Words
 from mdcp.errors import DataError, InputTypeError, OptionError
 from mdcp.frames import patterns
 from mdcp.models import Rows, Task
-from mdcp.models.external import with_coded_class_weights
-from mdcp.models.imputation import impute
+from mdcp.models.cloning import for_coded_labels
+from mdcp.models.imputation import GaussianFill
 from mdcp.pipeline.settings import check_choice
 from mdcp.scikit.base import TableEstimator, training_set
 from mdcp.scikit.targets import Target, read_classes
@@ -42,7 +42,7 @@ class _Copy:
             # Some classifiers insist on the labels 0, 1, ... with none skipped.
             self.codes, y = np.unique(y, return_inverse=True)
             self.is_constant |= len(self.codes) == 1
-            estimator = with_coded_class_weights(estimator, list(task.classes[self.codes]))
+            estimator = for_coded_labels(estimator, list(task.classes[self.codes]))
         if self.is_constant:
             estimator = DummyClassifier() if task.n_classes else DummyRegressor()
         self.estimator = clone(estimator).fit(x, y)
@@ -184,7 +184,7 @@ class PatternByPattern(MetaEstimatorMixin, TableEstimator):
         """The fallback's features."""
         if self._gaussian is None:
             return matrix[:, :0]
-        return impute(self._gaussian, matrix, row_masks)
+        return GaussianFill(self._gaussian)(matrix, row_masks)
 
     def _answer(self, method: str, X: Any) -> np.ndarray:
         def work(matrix: Floats, row_masks: Words) -> np.ndarray:

@@ -13,7 +13,7 @@ from mdcp.errors import DataError
 from mdcp.frames.lookup import column_name
 from mdcp.gaussian import Scaler
 from mdcp.gaussian.available import totals
-from mdcp.models.imputation import impute
+from mdcp.models.imputation import GaussianFill
 from mdcp.scikit.base import TableEstimator, check_flags, learn_design, training_set
 from mdcp.scikit.targets import Target, read_classes
 
@@ -96,7 +96,7 @@ class GaussianImputer(_Imputer):
         return self
 
     def _fill(self, matrix: Floats, row_masks: Words) -> Floats:
-        return impute(self.gaussian_, matrix, row_masks)
+        return GaussianFill(self.gaussian_)(matrix, row_masks)
 
 
 class MidpointImputer(_Imputer):

@@ -1,0 +1,111 @@
+"""Getting sample weights to the estimators inside searches, wrappers and pipelines.
+
+Without metadata routing, weights go by an argument's name, which cannot reach a pipeline inside a
+stack. Routing reaches it, but some estimators have no routing. So each serves where it can.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from mdcp.arrays import Floats
+from mdcp.errors import DataWarning, warn
+from mdcp.models.external import parts
+
+_WEIGHT = "sample_weight"
+
+
+def fit_weighted(estimator: Any, x: Any, y: np.ndarray, weights: Floats) -> None:
+    """Fit our own copy of an estimator, and warn of any model in it that the weights miss."""
+    argument = _argument(estimator)
+    routed = (argument != _WEIGHT or get_config()["enable_metadata_routing"]) and _routes(estimator)
+    unweighted = [] if argument else [estimator]
+    with config_context(enable_metadata_routing=routed):
+        if routed:
+            _request_weights(estimator)
+            if get_routing_for_object(estimator).consumes("fit", [_WEIGHT]):
+                argument = _WEIGHT
+                unweighted = [m for m in parts.final_models(estimator) if not _argument(m)]
+            else:
+                argument = None
+        estimator.fit(x, y, **({argument: weights} if argument else {}))
+    if unweighted:
+        warn(
+            f"{parts.name_of(unweighted[0])} takes no sample weights, so the weights do not act "
+            "on its fit. They still act on calibration. Choose an estimator that takes them.",
+            DataWarning,
+        )
+
+
+def _is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+
+
+def _argument(estimator: Any) -> str | None:
+    """The argument of ``fit`` that takes weights to every final model, without routing."""
+    inner = {_argument(model) for model in parts.inner_models(estimator)}
+    if isinstance(estimator, Pipeline):
+        last = inner.pop()
+        return last and f"{estimator.steps[-1][0]}__{last}"
+    if _is_search(estimator) or isinstance(estimator, TransformedTargetRegressor):
+        return None if len(inner) > 1 else next(iter(inner), _WEIGHT)
+    if isinstance(estimator, (*parts.COMMITTEES, CalibratedClassifierCV)):
+        return _WEIGHT if inner <= {_WEIGHT} else None
+    takes = isinstance(estimator, FrozenEstimator) or has_fit_parameter(estimator, _WEIGHT)
+    return _WEIGHT if takes else None
+
+
+def _routes(estimator: Any) -> bool:
+    """Whether it holds other models, and routing can carry weights to each of them."""
+    if not parts.inner_models(estimator) or parts.is_frozen(estimator):
+        return False
+    try:
+        get_routing_for_object(estimator)
+        # A final model that routes, such as RidgeCV, has scorers whose requests we cannot set.
+        return all(
+            hasattr(model, "get_metadata_routing")
+            and isinstance(model.get_metadata_routing(), MetadataRequest)
+            for model in parts.final_models(estimator)
+        )
+    except NotImplementedError:
+        return False
+
+
+def _request_weights(estimator: Any, predicts: bool = True) -> None:
+    """Make models and scorers ask for weights, and transformers not, unless the user chose."""
+    if isinstance(estimator, FrozenEstimator):
+        return
+    for method in ("fit", "score"):
+        if hasattr(estimator, f"set_{method}_request") and _is_unset(estimator, method):
+            getattr(estimator, f"set_{method}_request")(sample_weight=predicts)
+    if getattr(estimator, "scoring", None) is not None:
+        estimator.scoring = _weighted_scoring(estimator.scoring)
+    models = parts.inner_models(estimator)
+    for child in parts.children(estimator):
+        _request_weights(child, predicts and any(child is model for model in models))
+
+
+def _is_unset(consumer: Any, method: str) -> bool:
+    """Whether a method takes weights, and the user has neither asked for them nor declined."""
+    routing = consumer.get_metadata_routing()
+    if not isinstance(routing, MetadataRequest):
+        return method == "score" or has_fit_parameter(consumer, _WEIGHT)
+    return getattr(routing, method).requests.get(_WEIGHT, False) is None
+
+
+def _weighted_scoring(scoring: Any) -> Any:
+    if isinstance(scoring, dict | list | tuple | set):
+        items = scoring.items() if isinstance(scoring, dict) else zip(scoring, scoring, strict=True)
+        return {name: _weighted_scoring(each) for name, each in items}
+    scorer = get_scorer(scoring)
+    if hasattr(scorer, "set_score_request") and _is_unset(scorer, "score"):
+        scorer.set_score_request(sample_weight=True)
+    return scorer
