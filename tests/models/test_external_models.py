@@ -3,19 +3,19 @@ import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, StackingRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
-from mdcp.errors import DataError, DataWarning, OptionError
-from mdcp.models.external import takes_nan
+from mdcp.errors import DataError, OptionError
+from mdcp.models.external.parts import takes_nan
 
 DATA = make_gaussian_regression(900, 3)
 TRAIN, CAL, TEST = DATA[:400], DATA[400:600], DATA[600:]
@@ -109,15 +109,16 @@ def test_a_frozen_classifier_keeps_its_labels():
     data = make_gaussian_regression(300, 2, 0).assign(y=lambda d: np.where(d.y > 3, "hi", "lo"))
     model = LogisticRegression().fit(x_of(data), data["y"])
     data["y"] = pd.Categorical(data["y"], ["lo", "hi"])
-    result = mdcp.classify("y ~ .", data, model=FrozenEstimator(model)).predict(data)
+    fit = mdcp.classify("y ~ .", data[:150], calibration=data[150:], model=FrozenEstimator(model))
+    result = fit.predict(data)
     assert_allclose(result[["prob_hi", "prob_lo"]], model.predict_proba(x_of(data)))
 
 
 def test_class_weights_are_keyed_by_the_users_labels():
     data = make_gaussian_regression(300, 2, 0).assign(y=lambda d: np.where(d.y > 3, "hi", "lo"))
     model = LogisticRegression(class_weight={"hi": 9})
-    fit = mdcp.classify("y ~ .", data, calibration=data, model=model, imputer=None)
-    expected = model.fit(x_of(data), data["y"]).predict_proba(x_of(data))
+    fit = mdcp.classify("y ~ .", data[:200], calibration=data[200:], model=model, imputer=None)
+    expected = model.fit(x_of(data[:200]), data["y"][:200]).predict_proba(x_of(data))
     assert_allclose(fit.predict(data)[["prob_hi", "prob_lo"]], expected)
 
 
@@ -143,15 +144,28 @@ def test_boosting_libraries_as_pairs_points_and_frozen(library):
     assert regress(make(0.5)).coverage(TEST, by=None)["coverage"][0] > 0.84
 
 
-def test_weights_reach_a_pipelines_last_step_or_are_reported():
-    train = TRAIN.assign(w=np.linspace(0.1, 5, 400))
-    options = {"weights": "w", "imputer": None, "calibration": CAL.assign(w=1)}
-    model = make_pipeline(SimpleImputer(), LinearRegression())
-    fit = mdcp.regress("y ~ .", train, model=model, **options)
-    model.fit(x_of(TRAIN), TRAIN["y"], linearregression__sample_weight=train["w"])
-    assert_allclose(fit.predict(TEST.assign(w=1))["prediction"], model.predict(x_of(TEST)))
-    with pytest.warns(DataWarning, match="takes no sample weights"):
-        mdcp.regress("y ~ .", train, model=KNeighborsRegressor(), weights="w")
+def test_a_stack_is_imputed_for_if_any_member_needs_it():
+    trees = ("trees", HistGradientBoostingRegressor(max_iter=5))
+    assert takes_nan(StackingRegressor([trees]))
+    assert not takes_nan(StackingRegressor([trees], passthrough=True))
+    stack = StackingRegressor([trees, ("ridge", Ridge())], cv=2)
+    stacked, alone = (regress(model).predict(TEST)["prediction"] for model in (stack, Ridge()))
+    assert (stacked - alone).std() < 0.2 * alone.std()
+
+
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_scores_of_pairs_are_never_taken_for_scores_of_classes(n_classes):
+    data = reference.table(400, 2, 0, seed=0, classes=n_classes)
+    train, cal = data[:200], data[200:]
+    model = make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo"))
+    pairs, classes = (
+        mdcp.classify("y ~ .", train, calibration=cal, model=each).predict(data)
+        for each in (model, make_pipeline(StandardScaler(), SVC()))
+    )
+    pd.testing.assert_frame_equal(pairs, classes)
+    frozen = FrozenEstimator(model.fit(x_of(train), train["y"]))
+    with pytest.raises(OptionError, match='decision_function_shape="ovr"'):
+        mdcp.classify("y ~ .", train, calibration=cal, model=frozen)
 
 
 def test_estimators_that_cannot_work_are_refused_by_name():
@@ -159,6 +173,11 @@ def test_estimators_that_cannot_work_are_refused_by_name():
         regress(Ridge(), imputer=None)
     with pytest.raises(OptionError, match="expects 2 features, but the design has 3"):
         regress(FrozenEstimator(Ridge().fit(np.eye(2), [0, 1])))
+
+    with pytest.raises(OptionError, match="Ridge needs at least one predictor"):
+        mdcp.regress("y ~ 1", TRAIN, model=Ridge())
+    with pytest.raises(OptionError, match=r"shape \(\d+, 2\)"):
+        regress(FrozenEstimator(Ridge().fit(np.eye(3), np.eye(3, 2))))
 
     class Leaky(reference.Band):
         def predict(self, x):

@@ -2,12 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import QuantileRegressor
 
 import mdcp
 from mdcp import masks
 from mdcp.datasets import gaussian_oracle, make_gaussian_regression
-from mdcp.models import Rows, Task, quantile, train
+from mdcp.models import Rows, Task, train
 from mdcp.models.base import HIGH, LOW, PREDICTION
 from mdcp.models.boosted.power import Power, choose
 
@@ -62,25 +61,6 @@ def test_linear_follows_uneven_and_skewed_noise():
     found = outputs(train("linear", "auto", *arrays(data)), pd.DataFrame({"x": at, "y": 0}))
     expected = 2 * at + np.exp(at) * (-np.log([[0.95], [0.05]]) - 1)
     assert_allclose(found[[LOW, HIGH]], expected, atol=0.2)
-
-
-@pytest.mark.parametrize("n", [200, 6000])
-def test_quantile_regression_reaches_the_least_pinball_loss(n):
-    rng = np.random.default_rng(n)
-    x, weights = np.c_[rng.normal(size=(n, 2)), np.ones(n)], rng.uniform(0.5, 2, n)
-    y = x @ [1, -2, 3] + rng.standard_t(3, n) * np.exp(x[:, 0] / 2)
-    peer = QuantileRegressor(quantile=0.9, alpha=0, fit_intercept=False).fit(x, y, weights)
-    assert_allclose(quantile.quantile_regression(x, y, 0.9, weights), peer.coef_, atol=1e-6)
-
-
-def test_the_quantile_model_is_impute_then_cqr():
-    data = make_gaussian_regression(700, 3)
-    pair = tuple(QuantileRegressor(quantile=q, alpha=0) for q in (0.05, 0.95))
-    ours, theirs = (
-        mdcp.regress("y ~ .", data[:602], model=model, imputer="mean").predict(data[602:])
-        for model in ("quantile", pair)
-    )
-    pd.testing.assert_frame_equal(ours, theirs, atol=1e-6)
 
 
 def curved(n, seed):

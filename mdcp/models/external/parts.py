@@ -196,7 +196,9 @@ def catboost_labels(estimator: Any, columns: list[str]) -> list[str]:
     for part in _receivers(estimator):
         if _comes_from(part, "catboost") and not isinstance(part, FrozenEstimator):
             fitted = part.is_fitted()
-            chosen += list(part.get_cat_feature_indices() if fitted else part.get_param("cat_features") or ())
+            chosen += list(
+                part.get_cat_feature_indices() if fitted else part.get_param("cat_features") or ()
+            )
     return [column for j, column in enumerate(columns) if column in chosen or j in chosen]
 
 
