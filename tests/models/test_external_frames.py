@@ -166,7 +166,7 @@ def test_columns_that_the_formula_lacks_are_named_unless_the_model_drops_them():
     found = regress(FrozenEstimator(own)).predict(TEST)
     assert_allclose(found.prediction, own.predict(TEST[COLUMNS]))
     for model in (split_columns(), FrozenEstimator(own)):
-        with pytest.raises(DataError, match="failed on the columns 'age', 'dose'.*formula"):
+        with pytest.raises(DataError, match=r"failed on the columns 'age', 'dose'.*formula"):
             regress(model, formula="y ~ age + dose")
     plain = Ridge().fit(COMPLETE[["age", "dose"]], COMPLETE.y)
     with pytest.raises(OptionError, match="expects the columns 'dose'"):

@@ -38,11 +38,11 @@ def test_the_least_pinball_loss_is_reached_despite_ties_and_collinear_columns(se
     assert_allclose(ours, least, atol=1e-6)
 
 
-@pytest.mark.parametrize(("noise", "direction"), [(0.0, -1), (2.0, 1)])
+@pytest.mark.parametrize(("noise", "direction"), [(0.0, -1), (3.0, 1)])
 def test_calibration_moves_both_ends_by_one_amount(noise, direction):
     rng, data = np.random.default_rng(0), make_gaussian_regression(900, 3)
     train, cal, test = data[:402].copy(), data[402:601].copy(), data[601:]
-    train["y"] += rng.normal(size=402)
+    train["y"] += 1.5 * rng.normal(size=402)
     cal["y"] += noise * rng.normal(size=199)
 
     def features(frame):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from sklearn import ensemble
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
@@ -142,8 +143,9 @@ def imputed_columns(estimator: Any, frame: pd.DataFrame) -> set[Any]:
 
 
 def _are_names(value: Any) -> bool:
-    listed = isinstance(value, Collection) and not isinstance(value, np.ndarray) or np.ndim(value)
-    return bool(listed and len(value) and all(isinstance(item, str) for item in value))
+    """Whether a value is one string, or a collection of them that is not empty."""
+    listed = isinstance(value, str) or (is_list_like(value) and isinstance(value, Collection))
+    return listed and len(value) > 0 and all(isinstance(item, str) for item in value)
 
 
 def selects_columns(estimator: Any, variables: Collection[str]) -> bool:

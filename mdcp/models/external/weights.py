@@ -26,18 +26,19 @@ _WEIGHT = "sample_weight"
 def fit_weighted(estimator: Any, x: Any, y: np.ndarray, weights: Floats) -> None:
     """Fit our own copy of an estimator, and warn of any model in it that the weights miss."""
     argument = _argument(estimator)
-    routed = (argument != _WEIGHT or get_config()["enable_metadata_routing"]) and _routes(estimator)
-    with config_context(enable_metadata_routing=routed):
-        if routed:
+    needs_routing = argument != _WEIGHT or get_config()["enable_metadata_routing"]
+    with config_context(enable_metadata_routing=True):
+        if routed := needs_routing and _routes(estimator):
             _request_weights(estimator)
             consumed = get_routing_for_object(estimator).consumes("fit", [_WEIGHT])
             argument = _WEIGHT if consumed else None
+    with config_context(enable_metadata_routing=routed):
         estimator.fit(x, y, **({argument: weights} if argument else {}))
     missed = [model for model in parts.final_models(estimator) if not _argument(model)]
     if (missed and routed) or not argument:
         warn(
-            f"{parts.name_of([*missed, estimator][0])} takes no sample weights, so the weights do not act "
-            "on its fit. They still act on calibration. Choose an estimator that takes them.",
+            f"{parts.name_of([*missed, estimator][0])} takes no sample weights, so they do "
+            "not act on its fit. They still act on calibration. Choose one that takes them.",
             DataWarning,
         )
 
