@@ -89,7 +89,7 @@ def test_the_prediction_is_that_of_the_model_on_the_users_frame(name, frozen):
 
 def test_calibration_rows_reach_the_pipeline_under_the_new_rows_mask():
     own = split_columns().fit(TRAIN[COLUMNS], TRAIN.y)
-    row = TEST[:1].assign(age=np.nan, dose=np.nan, ward=None)
+    row = TEST[:1].assign(age=np.nan, dose=np.nan, ward=TEST.ward.mask(TEST.index == 0))
     found = regress(split_columns(), method="exact").predict(row)
     misses = np.sort(np.abs(CAL.y - own.predict(row[COLUMNS])))
     assert_allclose(found.upper - found.prediction, misses[135])  # the rank is ⌈0.9 × 151⌉
@@ -134,9 +134,9 @@ def test_gaps_that_a_pipeline_refuses_are_filled_from_the_other_columns(train):
 def test_only_the_refused_gaps_are_filled_and_codes_stay_codes():
     columns = make_column_transformer((SimpleImputer(), ["age"]), (OneHotEncoder(), ["dose"]))
     own = make_pipeline(columns, Ridge()).fit(TRAIN[COLUMNS], TRAIN.y)
-    found = regress(FrozenEstimator(own)).predict(TEST.assign(dose=np.nan))
-    commonest = TEST[COLUMNS].assign(dose=TRAIN.dose.mode()[0])
-    assert_allclose(found.prediction, own.predict(commonest))
+    rows = pd.DataFrame({"age": [51, 56.1, np.nan], "dose": [1, 3, 3], "ward": " east"})
+    found = regress(FrozenEstimator(own)).predict(rows.assign(dose=np.nan))
+    assert_allclose(found.prediction, own.predict(rows))
 
 
 def test_a_named_imputer_fills_the_frame():

@@ -40,7 +40,7 @@ def test_the_least_pinball_loss_is_reached_despite_ties_and_collinear_columns(se
 
 @pytest.mark.parametrize(("noise", "direction"), [(0.0, -1), (3.0, 1)])
 def test_calibration_moves_both_ends_by_one_amount(noise, direction):
-    rng, data = np.random.default_rng(0), make_gaussian_regression(900, 3)
+    rng, data = np.random.default_rng(7), make_gaussian_regression(900, 3)
     train, cal, test = data[:402].copy(), data[402:601].copy(), data[601:]
     train["y"] += 1.5 * rng.normal(size=402)
     cal["y"] += noise * rng.normal(size=199)

@@ -16,8 +16,9 @@ from mdcp.frames.cells import listing
 from mdcp.masks import Blocks
 from mdcp.models.base import Rows, Task
 from mdcp.models.cloning import seeded_clone
-from mdcp.models.external import inputs, parts
-from mdcp.models.external.inputs import DesignInput, SourceInput
+from mdcp.models.external import parts
+from mdcp.models.external.design import DesignInput, design_input, find_names
+from mdcp.models.external.source import SourceInput, source_input
 from mdcp.models.external.weights import fit_weighted
 
 # What code raises when it gets an array in place of a frame, or a gap that it cannot take.
@@ -84,8 +85,8 @@ def _wants_source(estimator: Any, task: Task) -> bool:
     variables, names = task.encoding.variables, parts.fitted_names(estimator)
     if not names:
         return parts.selects_columns(estimator, variables)
-    unknown = [name for name in names if name not in inputs.find_names(names, variables)]
-    if unknown and len(inputs.find_names(names, task.columns)) == len(names):
+    unknown = [name for name in names if name not in find_names(names, variables)]
+    if unknown and len(find_names(names, task.columns)) == len(names):
         return False
     # A ColumnTransformer does without the columns that it drops, and names any that it misses.
     if unknown and (len(unknown) == len(names) or not parts.selects_columns(estimator, names)):
@@ -108,7 +109,7 @@ def _train(estimator: Any, given: DesignInput | SourceInput, rows: Rows, seed: i
 
 
 def _fit_on_design(estimator: Any, imputer: Any, rows: Rows, task: Task) -> Fitted:
-    return _train(estimator, inputs.design_input(estimator, imputer, rows, task), rows, task.seed)
+    return _train(estimator, design_input(estimator, imputer, rows, task), rows, task.seed)
 
 
 def _fit_on_source(estimator: Any, imputer: Any, rows: Rows, task: Task) -> Fitted:
@@ -116,7 +117,7 @@ def _fit_on_source(estimator: Any, imputer: Any, rows: Rows, task: Task) -> Fitt
 
     Tags cannot tell: a ColumnTransformer may impute one column and pass another on.
     """
-    given = inputs.source_input(estimator, imputer, rows, task)
+    given = source_input(estimator, imputer, rows, task)
     if imputer != "auto":
         return _train(estimator, given, rows, task.seed)
     try:
@@ -139,7 +140,7 @@ def _refused_gaps(estimator: Any, given: SourceInput) -> Bools:
         except _REFUSALS:
             return True
 
-    one_gap_each = np.where(np.diag(~given.filled), np.nan, given.typical)
+    one_gap_each = np.where(np.diag(~given.filled), np.nan, given.commonest)
     if not refuses(one_gap_each):
         return np.zeros(len(one_gap_each), bool)
-    return np.array([refuses(np.stack([row, given.typical])) for row in one_gap_each])
+    return np.array([refuses(np.stack([row, given.commonest])) for row in one_gap_each])
