@@ -5,6 +5,7 @@ from mdcp.frames.counters import predictor_columns
 from mdcp.frames.encoding import Encoding, PlainEncoding
 from mdcp.frames.labels import Labels
 from mdcp.frames.lookup import column, has_column
+from mdcp.frames.memory import remembering
 from mdcp.frames.native import as_frame, as_pandas, as_rows, beside, collected, like
 from mdcp.frames.numbers import read_numbers
 from mdcp.frames.sampling import read_groups, read_groups_apart, read_weights
@@ -33,5 +34,6 @@ __all__ = [
     "read_groups_apart",
     "read_numbers",
     "read_weights",
+    "remembering",
     "warn_unseen",
 ]

@@ -12,6 +12,7 @@ from pandas.io.stata import StataMissingValue
 
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataError
+from mdcp.frames.memory import remembered
 
 # Letter case counts, because "Na" and "Nat" are real labels. So are "None" and "-".
 GAP_MARKS = frozenset(
@@ -68,6 +69,7 @@ def is_declared(series: pd.Series) -> bool:
     return isinstance(series.dtype, pd.CategoricalDtype)
 
 
+@remembered
 def written(series: pd.Series) -> tuple[Ints, list[Any]]:
     """Return `codes` and cleaned `values`, such that row i holds `values[codes[i]]`.
 

@@ -55,7 +55,7 @@ def _is_counter(name: str, series: pd.Series) -> bool:
         return False
     values = as_floats(series)
     start = values[:_FEWEST_ROWS].tolist()
-    if len(set(start)) < len(start) or any(x % 1 > 0 for x in start):
+    if any(x % 1 > 0 for x in start) or len(set(start)) < len(start):
         return False
     # A few rows may lack a number: an empty line, or a note under the table.
     ordered = np.sort(values[np.isfinite(values)])

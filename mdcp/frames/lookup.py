@@ -9,6 +9,7 @@ import pandas as pd
 from mdcp.errors import DataError, DataWarning, warn
 from mdcp.frames.cells import is_missing, listing, tidy_text
 from mdcp.frames.deferred import Deferred
+from mdcp.frames.memory import remembered
 
 _UNNAMED = re.compile(r"Unnamed: \d+")
 _TITLE_ROWS = 10
@@ -19,6 +20,7 @@ def column_name(label: Hashable) -> str:
     return tidy_text(str(label))
 
 
+@remembered
 def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
     """Return the one column called `name`."""
     if frame.columns.nlevels > 1:

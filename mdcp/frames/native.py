@@ -68,6 +68,11 @@ def collected(data: Any) -> Any:
 
 
 def _wrap(data: Any, argument: str) -> nw.DataFrame | nw.LazyFrame:
+    if hasattr(type(data), "npartitions"):
+        raise InputTypeError(
+            f"`{argument}` is a Dask DataFrame, but this call needs all its rows at once. Pass "
+            f"{argument}.compute(), or a sample of it."
+        )
     source = nw.from_native(data, pass_through=True)
     is_query = isinstance(source, nw.LazyFrame) and source.implementation.is_polars()
     if is_query or isinstance(source, nw.DataFrame):
@@ -76,7 +81,7 @@ def _wrap(data: Any, argument: str) -> nw.DataFrame | nw.LazyFrame:
     if isinstance(data, str):
         remedy = "Read a file first, for example with pd.read_csv(path)."
     elif isinstance(source, nw.LazyFrame):
-        remedy = "Evaluate it first, for example with .compute()."
+        remedy = "Run the query first."
     raise InputTypeError(
         f"`{argument}` must be a pandas or polars DataFrame or a pyarrow Table, not "
         f"{type(data).__name__}. {remedy}"

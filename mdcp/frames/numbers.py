@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mdcp.arrays import Floats
-from mdcp.errors import DataError
+from mdcp.errors import DataError, DataWarning, warn
 from mdcp.frames import states
 from mdcp.frames.cells import (
     as_floats,
@@ -46,6 +46,8 @@ _UNITS = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
 
 def interpret(value: Any) -> tuple[Kind | None, Any]:
     """The kind of a cleaned value, and the float, Timestamp or Timedelta that it stands for."""
+    if type(value) in (float, int):
+        return "number", float(value)
     if (truth := parse_truth(value)) is not None:
         return "boolean", float(truth)
     if (number := parse_number(value)) is not None:
@@ -91,7 +93,7 @@ class Numbers:
         return cls(kind, getattr(first, "tzinfo", None), dtype=series.dtype)
 
     @classmethod
-    def of_values(cls, cleaned: Collection[Any]) -> "Numbers | None":
+    def of_values(cls, name: Hashable, cleaned: Collection[Any]) -> "Numbers | None":
         """The reader of cleaned values that are gaps or of one numeric kind; else None."""
         values = [value for value in cleaned if value is not None and not is_mark(value)]
         kinds, meanings = set(), []
@@ -106,9 +108,7 @@ class Numbers:
             return None
         kind, text = kinds.pop(), all(isinstance(value, str) for value in values)
         if kind == "date":
-            zones = {str(moment.tzinfo): moment.tzinfo for moment in meanings if moment.tzinfo}
-            zone = datetime.UTC if len(zones) > 1 else next(iter(zones.values()), None)
-            return cls(kind, zone, text)
+            return cls(kind, _common_zone(name, meanings), text)
         if kind == "boolean" and text:
             spelled = dict(zip(meanings, values, strict=True))
             return cls(kind, text=True, words=(spelled.get(0, "False"), spelled.get(1, "True")))
@@ -243,6 +243,19 @@ class Numbers:
         return DataError(
             f"Column {series.name!r} must hold {self.kind}s, but has {listing(wrong)}. {remedy}"
         )
+
+
+def _common_zone(name: Hashable, moments: list[pd.Timestamp]) -> datetime.tzinfo | None:
+    zones = {str(moment.tzinfo): moment.tzinfo for moment in moments if moment.tzinfo}
+    if len(zones) < 2:
+        return next(iter(zones.values()), None)
+    warn(
+        f"The dates in {name!r} have several time zones or offsets, {listing(zones, 2)}, so terms "
+        "see their days and hours in UTC. For local ones, convert the column with "
+        f"pd.to_datetime(data[{name!r}], utc=True).dt.tz_convert(zone).",
+        DataWarning,
+    )
+    return datetime.UTC
 
 
 def _microseconds(days: Floats) -> np.ndarray:

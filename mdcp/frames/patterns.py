@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import pandas as pd
 from mdcp import masks
 from mdcp.arrays import Bools, Ints, Words
 from mdcp.errors import OptionError
-from mdcp.frames.cells import listing
+from mdcp.frames.cells import FEW_ROWS, listing
 from mdcp.frames.lookup import column_name
 
 COMPLETE = "(complete)"
 RARE = "(rare)"
 
+_TEXT = pd.Index([], dtype=str).dtype
 _BIT_COUNTS = np.array([octet.bit_count() for octet in range(256)], np.uint8)
 
 
@@ -35,6 +37,9 @@ def _spellings(variables: tuple[str, ...]) -> np.ndarray:
 
 def names(row_masks: Words, variables: Sequence[str]) -> np.ndarray:
     """For each mask, its missing variables joined by "+"."""
+    if len(row_masks) <= FEW_ROWS:
+        gaps = masks.decode(row_masks, len(variables)).tolist()
+        return np.array(["+".join(compress(variables, row)) or COMPLETE for row in gaps], object)
     octets = _octets(row_masks)
     labels, started = np.full(len(octets), "", object), np.zeros(len(octets), np.intp)
     for k in range(-(-len(variables) // 8)):
@@ -67,12 +72,17 @@ def census(row_masks: Words) -> tuple[Words, Ints]:
 
 def text_column(values: Any, ids: Ints | None = None) -> Any:
     """``values[ids]`` in pandas' usual text type. Each distinct text is converted only once."""
-    column = pd.Index(values, dtype=str).array
+    if ids is not None and len(ids) <= FEW_ROWS:
+        values, ids = [values[i] for i in ids.tolist()], None
+    column = pd.array(values, dtype=_TEXT)
     return column if ids is None else column.take(ids)
 
 
 def describe(row_masks: Words, variables: Sequence[str]) -> dict[str, Any]:
     """The ``pattern`` and ``n_missing`` columns for rows with these masks."""
+    if len(row_masks) <= FEW_ROWS:
+        named = text_column(names(row_masks, variables))
+        return {"pattern": named, "n_missing": count_missing(row_masks)}
     ids, first = masks.number(row_masks)
     return {
         "pattern": text_column(names(row_masks[first], variables), ids),

@@ -28,7 +28,7 @@ from mdcp.frames.cells import (
 from mdcp.frames.levels import GAP, UNSEEN, Levels
 from mdcp.frames.lookup import column, column_name, warn_unnamed
 from mdcp.frames.numbers import KIND_OF_DTYPE, Numbers, interpret
-from mdcp.frames.text import HANDFUL, check_labels, parse_number
+from mdcp.frames.text import HANDFUL, check_labels, is_word, parse_number
 
 # Below this many rows, starting threads costs more than reading the columns.
 _THREADED_ROWS = 20_000
@@ -101,7 +101,7 @@ class Schema:
             labels.append(series.name)
             learn = Levels.learn if name in categorical else _learn_field
             fields.append(learn(series, rows))
-            if isinstance(fields[-1], Numbers) and is_missing(series).all():
+            if isinstance(fields[-1], Numbers) and _is_blank(series):
                 blank.add(name)
         return cls(known, tuple(fields), frozenset(blank), tuple(labels))
 
@@ -193,6 +193,11 @@ class Schema:
         return cls(tuple(names), tuple(fields), frozenset(states.list_of(str, state["blank"])))
 
 
+def _is_blank(series: pd.Series) -> bool:
+    first = clean(series.array[0]) if len(series) else None
+    return (first is None or is_mark(first)) and bool(is_missing(series).all())
+
+
 def _is_measurement(values: Collection[Any]) -> bool:
     """Whether a category's levels are too many to be doses, and not whole like codes."""
     if len(values) <= HANDFUL or any(map(is_mark, values)):
@@ -212,13 +217,14 @@ def _inspect(series: pd.Series) -> Numbers | tuple[Ints, list[Any]]:
     codes, values = written(series)
     declared = is_declared(series)
     if not declared or _is_measurement(set(values) - {None}):
-        if (reader := Numbers.of_values(values)) is not None:
+        if (reader := Numbers.of_values(series.name, values)) is not None:
             return replace(reader, dtype=series.dtype) if reader.digits or reader.words else reader
         values = values if declared else without_marks(values)
     counts = tally(codes, values)
-    if not declared or len(counts) > HANDFUL:
+    believed = declared and len(counts) <= HANDFUL
+    if not believed and not all(map(is_word, counts)):
         _check_dates(series.name, counts)
-    check_labels(series.name, counts, declared)
+        check_labels(series.name, counts)
     return codes, values
 
 

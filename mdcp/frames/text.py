@@ -14,6 +14,7 @@ from mdcp.frames.cells import in_formula, listing
 HANDFUL = 20
 
 _TRUTH = {"true": True, "false": False}
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 # A leading zero, as in a postal code, or more digits than a float holds.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -57,19 +58,19 @@ def parse_time(text: str) -> pd.Timestamp | pd.Timedelta | None:
     return None
 
 
+def is_word(value: Any) -> bool:
+    """Whether a value is text without a digit, which no date or number is."""
+    return isinstance(value, str) and _DIGIT.search(value) is None
+
+
 def is_code(value: Any) -> bool:
     """Whether a value is digits that would lose something as a number."""
     return isinstance(value, str) and _CODE.fullmatch(value) is not None
 
 
-def check_labels(name: Hashable, counts: Mapping[Any, int], declared: bool = False) -> None:
-    """Refuse a column of mixed values that is really dates or numbers.
-
-    A column `declared` categorical by its dtype is believed unless it has many levels.
-    """
+def check_labels(name: Hashable, counts: Mapping[Any, int]) -> None:
+    """Refuse a column of mixed values that is really dates or numbers."""
     few = len(counts) <= HANDFUL
-    if declared and few:
-        return
     text = [value for value in counts if parse_number(value) is None]
     spelled = [value for value in text if isinstance(value, str)]
     half = sum(counts.values()) / 2

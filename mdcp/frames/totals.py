@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from mdcp.arrays import Floats, Ints
+from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataWarning, warn
-from mdcp.frames.cells import as_floats, clean, listing
+from mdcp.frames.cells import as_floats, listing, written
 from mdcp.frames.lookup import column
-from mdcp.frames.text import parse_number
+from mdcp.frames.text import is_word, parse_number
 
 _CAPTION = re.compile(r"\b(sub)?totals?\b|^\W*(sum|all|overall|average|mean)\W*$", re.I)
-# The rows under a table that may hold its total, its mean and a note or two.
-_FOOTER_ROWS = 5
+# Rows tried in each place. Under a table, these may be its total, its mean and a note or two.
+_SUSPECTS = 5
 # A file may show a total, or its terms, rounded. More slack would let real rows match.
 _ROUNDING = 1e-3
 # Without a caption, a sum must have this many terms: small counts add up by chance.
@@ -27,11 +27,10 @@ def find_totals(frame: pd.DataFrame, names: Iterable[str]) -> Ints:
     `names` are the columns in use, the outcome first.
     """
     columns = [x for name in names if (x := _numbers(column(frame, name))) is not None]
-    is_data = np.ones(len(frame), bool)
-    if columns and len(frame):
-        with np.errstate(all="ignore"):
-            _mark_totals(frame, np.array(columns), is_data)
-    found = np.flatnonzero(~is_data)
+    if not columns or not len(frame):
+        return np.empty(0, np.intp)
+    with np.errstate(all="ignore"):
+        found = _Sheet(frame, columns).totals()
     if len(found):
         warn(
             "Rows that hold the totals or means of other rows are left out. Their index is "
@@ -44,55 +43,79 @@ def find_totals(frame: pd.DataFrame, names: Iterable[str]) -> Ints:
 def _numbers(series: pd.Series) -> Floats | None:
     if series.dtype.kind in "iuf":
         return as_floats(series)
+    if series.dtype.kind != "O":
+        return None
+    codes, values = written(series)
+    if all(value is None or is_word(value) for value in values):
+        return None
     # The caption "Total" may itself have turned a column of numbers into text.
-    if len(series) and series.dtype.kind == "O" and parse_number(clean(series.array[0])):
-        return as_floats(pd.to_numeric(series.astype(object), errors="coerce"))
-    return None
+    return np.array([parse_number(value) for value in values], np.float64)[codes]
 
 
-def _mark_totals(frame: pd.DataFrame, values: Floats, is_data: np.ndarray) -> None:
-    """Clear `is_data` for each total. `values` is (columns, rows)."""
-    n, terms = len(is_data), np.where(np.isfinite(values), values, 0.0)
-    # Subtotals: each closes the run of rows that follows the one before.
-    start, lead = 0, terms[0]
-    while start < n:
-        closing = start + 1 + np.flatnonzero(_near(lead[start + 1 :], np.cumsum(lead[start:-1])))
-        ends = (
-            row for row in closing[:_FOOTER_ROWS] if _sums_up(frame, values, row, slice(start, row))
-        )
-        if (end := next(ends, None)) is None:
-            break
-        is_data[end], start = False, end + 1
-    # The footer, against all the rows above it.
-    for row in range(max(n - _FOOTER_ROWS, 0), n):
-        if is_data[row] and _sums_up(frame, values, row, np.flatnonzero(is_data[:row])):
-            is_data[row] = False
-    # A total that was put first, or sorted in among the rows.
-    row = int(np.abs(lead * is_data).argmax())
-    others = np.flatnonzero(is_data & (np.arange(n) != row))
-    is_data[row] &= not _sums_up(frame, values, row, others)
-
-
-def _near(given: Floats, computed: Floats) -> np.ndarray:
+def _near(given: Floats, computed: Floats) -> Bools:
     return np.abs(given - computed) < _ROUNDING * np.abs(computed)
 
 
-def _sums_up(frame: pd.DataFrame, values: Floats, row: int, others: Ints | slice) -> bool:
-    given, block = values[:, row], values[:, others]
-    present = np.isfinite(block)
-    total = block.sum(axis=1, where=present)
-    is_sum, is_mean = _near(given, total), _near(given, total / present.sum(axis=1))
-    if not (is_sum | is_mean).any():
-        return False
-    sizes = np.abs(block, where=present, out=np.zeros_like(block))
-    n_terms = np.count_nonzero(sizes, axis=1)
-    varies = ((block != given[:, None]) & present).any(axis=1)
-    explained = (is_sum | is_mean) & varies & (n_terms > 1)
-    if 2 * explained.sum() < np.isfinite(given).sum() - 1 or not explained.any():
-        return False
-    # Numbers of both signs can add up to one of their own size by chance, though not exactly.
-    unusual = np.isclose(given, total, 1e-9, 0) | (np.abs(total) > 0.99 * sizes.sum(axis=1))
-    if (is_sum & unusual & (n_terms >= _CONVINCING_TERMS)).sum() > (np.isfinite(given).sum() > 2):
-        return True
-    cells = [frame.index[row], *frame.iloc[row].tolist()]
-    return any(isinstance(cell, str) and _CAPTION.search(cell) for cell in cells)
+class _Sheet:
+    """The (columns, rows) numbers of a frame, with 0 in place of gaps."""
+
+    def __init__(self, frame: pd.DataFrame, columns: list[Floats]) -> None:
+        self.frame, self.values = frame, np.array(columns)
+        self.present = np.isfinite(self.values)
+        self.values[~self.present] = 0.0
+
+    def totals(self) -> Ints:
+        rows = np.arange(len(self.frame))
+        if found := self._subtotals():
+            rows = np.delete(rows, found)
+        for row in self._footer_suspects(rows):
+            if self._sums_up(row, np.setdiff1d(rows[rows < row], found, assume_unique=True)):
+                found.append(row)
+        # A total that was put first, or sorted in among the rows, is half its column's sum.
+        rows = np.setdiff1d(rows, found, assume_unique=True) if found else rows
+        lead = self.values[0, rows]
+        largest = np.abs(lead).argmax()
+        is_half = _near(lead[largest], lead.sum() - lead[largest])
+        if is_half and self._sums_up(rows[largest], np.delete(rows, largest)):
+            found.append(rows[largest])
+        return np.array(sorted(found), np.intp)
+
+    def _subtotals(self) -> list[int]:
+        """Rows that each close the run since the one before, going by the first column."""
+        lead, found, start = self.values[0], [], 0
+        while True:
+            closes = _near(lead[start + 1 :], np.cumsum(lead[start:-1]))
+            ends = (start + 1 + np.flatnonzero(closes)[:_SUSPECTS]).tolist()
+            end = next((row for row in ends if self._sums_up(row, np.arange(start, row))), None)
+            if end is None:
+                return found
+            found.append(end)
+            start = end + 1
+
+    def _footer_suspects(self, rows: Ints) -> list[int]:
+        """Of the last `rows`, those from the first that has a sum or mean of the rows above."""
+        kept = slice(None) if len(rows) == len(self.frame) else rows
+        values, present = self.values[:, kept], self.present[:, kept]
+        last, filled = values[:, ::-1][:, :_SUSPECTS], present[:, ::-1][:, :_SUSPECTS]
+        above = values.sum(axis=1, keepdims=True) - last.cumsum(axis=1)
+        counts = present.sum(axis=1, keepdims=True) - filled.cumsum(axis=1)
+        matches = np.flatnonzero((_near(last, above) | _near(last, above / counts)).any(axis=0))
+        return rows[len(rows) - 1 - matches[-1] :].tolist() if len(matches) else []
+
+    def _sums_up(self, row: int, others: Ints) -> bool:
+        """Whether most numbers of `row` are sums or means of `others`, and not by chance."""
+        given, block, present = self.values[:, row], self.values[:, others], self.present[:, others]
+        total, n_terms = block.sum(axis=1), np.count_nonzero(block, axis=1)
+        is_sum, is_mean = _near(given, total), _near(given, total / present.sum(axis=1))
+        varies = ((block != given[:, None]) & present).any(axis=1)
+        explained = np.count_nonzero((is_sum | is_mean) & varies & (n_terms > 1))
+        n_given = self.present[:, row].sum()
+        if not explained or 2 * explained < n_given - 1:
+            return False
+        # Numbers of both signs can add up to one of their own size by chance, though not exactly.
+        one_sign = (block >= 0).all(axis=1) | (block <= 0).all(axis=1)
+        convincing = is_sum & (one_sign | np.isclose(given, total, 1e-9, 0))
+        if np.count_nonzero(convincing & (n_terms >= _CONVINCING_TERMS)) >= min(2, n_given):
+            return True
+        cells = [self.frame.index[row], *self.frame.iloc[row].tolist()]
+        return any(isinstance(cell, str) and _CAPTION.search(cell) for cell in cells)
