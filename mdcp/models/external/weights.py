@@ -103,7 +103,9 @@ def _weighted_scoring(scoring: Any) -> Any:
     if isinstance(scoring, dict | list | tuple | set):
         items = scoring.items() if isinstance(scoring, dict) else zip(scoring, scoring, strict=True)
         return {name: _weighted_scoring(each) for name, each in items}
-    scorer = get_scorer(scoring)
-    if hasattr(scorer, "set_score_request") and _is_unset(scorer, "score"):
-        scorer.set_score_request(sample_weight=True)
-    return scorer
+    if isinstance(scoring, str):
+        # Of the named scorers of predictions, only the greatest error has no weighted form.
+        return get_scorer(scoring).set_score_request(sample_weight="max_error" not in scoring)
+    if hasattr(scoring, "set_score_request") and _is_unset(scoring, "score"):
+        scoring.set_score_request(sample_weight=True)
+    return scoring
