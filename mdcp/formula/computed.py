@@ -1,33 +1,77 @@
-"""Evaluate a formula's code on the rows where all its columns are present."""
+"""A term bound to a schema: learned from the training rows, and computed where it has no gap."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mdcp.arrays import Bools, Floats, Ints
-from mdcp.errors import DataError, FormulaError, MdcpError
-from mdcp.formula.code import Code
-from mdcp.formula.names import other_rows_error
+from mdcp.errors import DataError, FormulaError
+from mdcp.formula.expressions import (
+    Call,
+    Inputs,
+    Node,
+    Variable,
+    computing,
+    evaluate,
+    learn,
+    variables_of,
+    walk,
+)
+from mdcp.formula.stored import Functions, term_from_state, term_state
+from mdcp.formula.values import as_number, as_text, is_number, is_time
 from mdcp.frames.cells import is_missing
-from mdcp.frames.levels import Levels
-from mdcp.frames.numbers import KIND_OF_DTYPE, Numbers
-from mdcp.frames.schema import Column, Field, Schema, gaps
+from mdcp.frames.schema import Column, Schema, gaps
+from mdcp.frames.states import State, require
+
+# Numbers or truth values, of shape (rows,) or (rows, k); or else a Series of labels.
+Result = Any
+# Terms that look at other rows are found by computing this many rows again, in reverse.
+_TRIAL_ROWS = 64
 
 
 class Computed:
-    """Code bound to the columns of a schema, with what it learned from the training rows.
+    """A term that is no plain column. `sources` are the places of its variables in the schema."""
 
-    The code never sees a gap. Its result is (rows, k) floats, or a Series of labels.
-    """
+    def __init__(self, label: str, node: Node, schema: Schema) -> None:
+        self.label, self.node = label, node
+        names = variables_of(node)
+        self.sources = tuple(map(schema.names.index, names))
+        self.schema = Schema(names, tuple(schema.fields[v] for v in self.sources))
 
-    def __init__(self, code: Code, schema: Schema) -> None:
-        self.code = code
-        self.sources = tuple(schema.names.index(name) for name in code.columns.values())
-        self.states = code.new_states()
-        self._fields = [schema.fields[source] for source in self.sources]
-        self._on_arrays = code.row_wise and all(isinstance(f, Numbers) for f in self._fields)
+    @classmethod
+    def learn(
+        cls, label: str, node: Node, schema: Schema, columns: Sequence[Column], rows: Ints | None
+    ) -> tuple["Computed", Result]:
+        """The term as learned from `rows`, and its result on those without a gap.
+
+        If there are none, nothing is known of the term, and it is zero for all rows.
+        """
+        unlearned = cls(label, node, schema)
+        present = unlearned.present(columns)
+        inputs = unlearned._inputs(columns, present if rows is None else rows[present[rows]])
+        if not len(inputs.columns[0]):
+            zero = Call("zero", tuple(map(Variable, inputs.schema.names)))
+            return cls(label, zero, schema), np.empty(0)
+        with computing(label):
+            computed = cls(label, learn(node, inputs), schema)
+        result = computed.evaluate(inputs)
+        if any(isinstance(each, Call) and not each.is_ours for each in walk(node)):
+            computed._check_row_wise(inputs, result)
+        computed._check_defined(inputs, result)
+        return computed, result
+
+    def state(self) -> State:
+        """What `from_state` needs, as JSON values and arrays."""
+        return {"label": self.label, "term": term_state(self.node, self.label)}
+
+    @classmethod
+    def from_state(cls, state: State, schema: Schema, functions: Functions) -> "Computed":
+        """Check and restore the result of `state`, inside `states.reading`."""
+        computed = cls(state["label"], term_from_state(state["term"], functions), schema)
+        require(isinstance(computed.label, str) and computed.sources, "a term without a column")
+        return computed
 
     def present(self, columns: Sequence[Column]) -> Bools:
         """Mark the rows that have every source column."""
@@ -36,114 +80,107 @@ class Computed:
             absent |= gaps(columns[source])
         return ~absent
 
-    def select(self, columns: Sequence[Column], rows: Ints | Bools) -> list[Column]:
-        """Copies of the source columns at `rows`, which the code is free to overwrite."""
-        return [columns[source][rows] for source in self.sources]
-
-    def learn(self, inputs: list[Column]) -> Floats | pd.Series:
-        """Fill the states from the training rows, and refuse code that looks at other rows."""
+    def compute(self, columns: Sequence[Column], present: Bools) -> Result:
+        """The result on the `present` rows, of which there must be one. It has no gap."""
+        inputs = self._inputs(columns, present)
         result = self.evaluate(inputs)
-        if not self.code.row_wise:
-            n = len(inputs[0])
-            extremes = {int(pick(x)) for x in inputs for pick in (np.argmin, np.argmax)}
-            trials = [np.array([row]) for row in sorted({0, n // 2, n - 1} | extremes)]
-            for rows in (*trials, np.arange(min(n, 64))[::-1], np.array([0, 0, n - 1])):
-                try:
-                    alone = self.evaluate([values[rows] for values in inputs])
-                except MdcpError as error:
-                    raise other_rows_error(self.code.label) from error
-                if not _agree(alone, result.take(rows, axis=0)):
-                    raise other_rows_error(self.code.label)
+        self._check_defined(inputs, result)
         return result
 
-    def arguments(self, inputs: Sequence[Column]) -> Mapping[str, Any]:
-        """The value of each alias: an array where that is known to do, and else a Series."""
-        return {
-            alias: _argument(field, values, self._on_arrays)
-            for alias, field, values in zip(self.code.columns, self._fields, inputs, strict=True)
-        }
+    def numbers(self, columns: Sequence[Column], width: int = 1) -> Floats:
+        """The result as (width, rows) floats, with NaN where a source column has a gap."""
+        present = self.present(columns)
+        values = np.full((width, len(present)), np.nan)
+        if present.any():
+            result = self.compute(columns, present)
+            if isinstance(result, pd.Series) or result.size != width * len(result):
+                raise FormulaError(
+                    f"The term {self.label!r} gave {width} numbers a row in training, but "
+                    "something else now. Make its result the same for any rows."
+                )
+            values[:, present] = result.T
+        return values
 
-    def evaluate(self, inputs: Sequence[Column]) -> Floats | pd.Series:
-        """Run the code on at least one row. The result may hold NaN or infinite values."""
-        n = len(inputs[0])
-        result = self.code.run(self.arguments(inputs), self.states)
-        if isinstance(result, dict) and result:
-            result = pd.DataFrame(dict(result.items()))
-        if isinstance(result, pd.Series | pd.DataFrame) and not self._on_arrays:
-            if not result.index.equals(pd.RangeIndex(len(result))):
-                raise other_rows_error(self.code.label)
-        elif not isinstance(result, pd.api.extensions.ExtensionArray | pd.Index):
-            is_list = isinstance(result, list | tuple)
-            result = np.fromiter(result, dtype=object) if is_list else np.asarray(result)
-        if result.ndim not in (1, 2) or len(result) != n:
-            raise FormulaError(
-                f"The term {self.code.label!r} must give one value for each row, from that row "
-                f"alone, but for {n:,} rows its result has shape {result.shape}. Rewrite it."
-            )
-        if isinstance(result, np.ndarray) and result.dtype.kind in "fiub":
-            return result.astype(np.float64, copy=False).reshape(n, result.size // n)
-        return self._interpret(result)
+    def evaluate(self, inputs: Inputs) -> Result:
+        """The result, which may hold NaN or infinite values."""
+        with computing(self.label):
+            return self._as_result(evaluate(self.node, inputs), len(inputs.columns[0]))
 
-    def _interpret(self, result: Any) -> Floats | pd.Series:
-        is_record = isinstance(result, np.ndarray) and result.dtype.kind == "V"
-        frame = pd.DataFrame(None if is_record else result).infer_objects()
-        columns = [frame.iloc[:, j].rename(self.code.label) for j in range(frame.shape[1])]
-        if columns and all(series.dtype.kind in KIND_OF_DTYPE for series in columns):
-            return np.column_stack([_as_floats(series) for series in columns])
-        if len(columns) != 1 or columns[0].dtype.kind == "c":
+    def _inputs(self, columns: Sequence[Column], rows: Ints | Bools) -> Inputs:
+        return Inputs(self.schema, [columns[source][rows] for source in self.sources])
+
+    def _as_result(self, value: Any, n: int) -> Result:
+        if isinstance(value, dict):
+            value = pd.DataFrame(value)
+        elif isinstance(value, list | tuple):
+            value = np.fromiter(value, dtype=object)
+        if np.ndim(value) not in (1, 2) or len(value) != n:
             raise FormulaError(
-                f"The term {self.code.label!r} must give real numbers, or one column of labels. "
-                "Rewrite it."
+                f"The term {self.label!r} must give one value for each row, from that row alone, "
+                f"but for {n:,} rows its result has shape {np.shape(value)}. Rewrite it."
             )
+        if isinstance(value, np.ndarray) and is_number(value):
+            return value.reshape(n) if value.size == n else value
+        frame = pd.DataFrame(value).infer_objects()
+        if not frame.index.equals(pd.RangeIndex(n)):
+            raise other_rows_error(self.label)
+        columns = [series.rename(self.label) for _, series in frame.items()]
+        if all(series.dtype.kind in "fiubmM" for series in columns):
+            return self._as_result(np.column_stack([*map(_as_array, columns)]), n)
+        if len(columns) > 1 or columns[0].dtype.kind in "cV":
+            raise ValueError("it must give real numbers, or one column of labels")
         return columns[0]
 
-    def check_defined(self, result: Floats | pd.Series, inputs: Sequence[Column]) -> None:
+    def _check_row_wise(self, inputs: Inputs, result: Result) -> None:
+        """Compute single rows and small batches again, and refuse a term that then differs."""
+        n = len(result)
+        extremes = {int(pick(x)) for x in inputs.columns for pick in (np.argmin, np.argmax)}
+        trials = [[row] for row in sorted({0, n // 2, n - 1} | extremes)]
+        for rows in (*trials, np.arange(min(n, _TRIAL_ROWS))[::-1], [0, 0, n - 1]):
+            try:
+                alone = self.evaluate(inputs.take(rows))
+            except FormulaError as error:
+                raise other_rows_error(self.label) from error
+            if not _agree(alone, result.take(rows, axis=0)):
+                raise other_rows_error(self.label)
+
+    def _check_defined(self, inputs: Inputs, result: Result) -> None:
         """Refuse a result that is missing or infinite although its columns are present."""
-        if isinstance(result, pd.Series):
-            undefined = is_missing(result)
-        elif np.isfinite(result).all():
-            return
-        else:
-            undefined = np.asarray(~np.isfinite(result).all(axis=1))
+        undefined = is_missing(result) if isinstance(result, pd.Series) else ~np.isfinite(result)
         if undefined.any():
-            row = undefined.argmax()
-            where = ", ".join(
-                f"{name} = {field.values[x[row]]!r}"
-                if isinstance(field, Levels)
-                else f"{name} = {x[row]:g}"
-                for name, field, x in zip(
-                    self.code.columns.values(), self._fields, inputs, strict=True
-                )
-            )
+            row = inputs.take(np.nonzero(undefined)[0][:1])
+            where = ", ".join(f"{name} = {_shown(row.read(name))}" for name in row.schema.names)
             raise DataError(
-                f"The term {self.code.label!r} is undefined or infinite where {where}. Use a "
+                f"The term {self.label!r} is undefined or infinite where {where}. Use a "
                 "transform that covers that value, such as log1p for zeros, or set the value to "
                 "NaN if it stands for a gap."
             )
 
 
-def _argument(field: Field, values: Column, as_array: bool) -> Any:
-    if isinstance(field, Numbers):
-        array = values != 0 if field.kind == "boolean" else values
-        return array if as_array else pd.Series(array, copy=True)
-    levels = pd.Index(field.values, tupleize_cols=False)
-    if levels.dtype.kind in "if":
-        return pd.Series(levels.to_numpy(dtype=np.float64)[values])
-    if field.ordered:
-        return pd.Series(pd.Categorical.from_codes(values, levels, ordered=True))
-    return pd.Series(levels.take(values))
+def other_rows_error(label: str) -> FormulaError:
+    """The error for a term that has no meaning for one row alone."""
+    return FormulaError(
+        f"The term {label!r} depends on other rows, so a row's prediction would change with the "
+        "rows beside it. Use center(x) or scale(x), which remember the training rows, or compute "
+        "it as a column first."
+    )
 
 
-def _as_floats(series: pd.Series) -> Floats:
-    if series.dtype.kind in "mM":
-        return Numbers(KIND_OF_DTYPE[series.dtype.kind]).read(series)
-    return series.to_numpy(dtype=np.float64, na_value=np.nan)
+def _as_array(series: pd.Series) -> Any:
+    if is_time(series):
+        return as_number(series)
+    truths = series.dtype.kind == "b" and not series.hasnans
+    return series.to_numpy(bool) if truths else series.to_numpy(np.float64, na_value=np.nan)
 
 
-def _agree(alone: Floats | pd.Series, together: Floats | pd.Series) -> bool:
+def _shown(value: Any) -> str:
+    return f"{value[0]:g}" if is_number(value) else repr(as_text(value)[0])
+
+
+def _agree(alone: Result, together: Result) -> bool:
     if alone.shape != together.shape:
         return False
     if isinstance(alone, pd.Series) or isinstance(together, pd.Series):
-        return [str(value) for value in alone] == [str(value) for value in together]
-    size = np.abs(together[np.isfinite(together)]).max(initial=0.0)
+        return list(map(as_text, alone)) == list(map(as_text, together))
+    size = np.abs(together[np.isfinite(together)]).max(initial=0)
     return np.allclose(alone, together, rtol=1e-9, atol=1e-12 * size, equal_nan=True)

@@ -1,146 +1,150 @@
 """The right-hand side of a formula, learned on training rows and replayed on any others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mdcp.arrays import Floats, Ints
+from mdcp.arrays import Ints
 from mdcp.errors import FormulaError
-from mdcp.formula.computed import Computed
+from mdcp.formula.computed import Computed, Result
 from mdcp.formula.contrasts import contrast_part, plan_codings
+from mdcp.formula.expressions import Variable
 from mdcp.formula.factors import Factor
+from mdcp.formula.stored import Functions
 from mdcp.formula.terms import Term
-from mdcp.frames.cells import clean
+from mdcp.frames.cells import clean, listing
 from mdcp.frames.encoding import Encoding, Part
 from mdcp.frames.levels import GAP, Levels
-from mdcp.frames.limits import check_columns
+from mdcp.frames.limits import MAX_COLUMNS, check_columns
 from mdcp.frames.schema import Column, Schema, Table
+from mdcp.frames.states import State, list_of, reading, require
 
-
-@dataclass(frozen=True)
-class _NumericCode:
-    """Code that gives `width` numbers a row. Without `trained`, no training row had its columns."""
-
-    computed: Computed
-    width: int
-    trained: bool = True
-
-    def values(self, columns: Sequence[Column]) -> Floats:
-        present = self.computed.present(columns)
-        values = np.full((self.width, len(present)), np.nan)
-        if not self.trained:
-            values[:, present] = 0.0
-        elif present.any():
-            inputs = self.computed.select(columns, present)
-            result = self.computed.evaluate(inputs)
-            self.computed.check_defined(result, inputs)
-            if isinstance(result, pd.Series) or result.shape[1] != self.width:
-                raise FormulaError(
-                    f"The term {self.computed.code.label!r} gave {self.width} numbers a row in "
-                    "training, but something else now. Make its result the same for any rows."
-                )
-            values[:, present] = result.T
-        return values
-
-
-@dataclass(frozen=True)
-class _CategoricalCode:
-    """Code that gives a label a row."""
-
-    computed: Computed
-    levels: Levels
-
-    def encode(self, columns: Sequence[Column]) -> tuple[Ints, list[Any]]:
-        present = self.computed.present(columns)
-        codes = np.full(len(present), GAP, dtype=np.intp)
-        if not self.levels.values or not present.any():
-            return codes, []
-        inputs = self.computed.select(columns, present)
-        result = self.computed.evaluate(inputs)
-        self.computed.check_defined(result, inputs)
-        codes[present], unseen = self.levels.encode(_as_labels(result, self.computed.code.label))
-        return codes, unseen
+# As in R, a truth value in an interaction is a category, so that `flag:x` has two slopes.
+_TRUTHS = Levels((False, True))
 
 
 class Design(Encoding):
     """The design of a formula: see `Encoding` for its attributes and `build`.
 
-    Slots hold the source variables, then the categorical code, then the numeric code.
+    Slots hold the source variables, then the computed categories with their levels, then the
+    computed numbers with their counts of columns.
     """
 
     def __init__(
         self,
         schema: Schema,
         terms: Sequence[Sequence[Part]],
-        categorical: Sequence[_CategoricalCode],
-        numeric: Sequence[_NumericCode],
+        categories: Sequence[tuple[Computed, Levels]],
+        numbers: Sequence[tuple[Computed, int]],
     ) -> None:
         super().__init__(schema, terms)
-        self._categorical = categorical
-        self._numeric = numeric
+        self._categories, self._numbers = categories, numbers
 
     def read(self, frame: pd.DataFrame) -> Table:
         """Check and normalise the columns that `build` needs."""
         table = super().read(frame)
-        if not self._categorical:
+        if not self._categories:
             return table
         # Labels are computed here and not in `build`, because an unseen one changes the mask.
-        columns, unseen, coded = list(table.columns), dict(table.unseen), []
-        for code in self._categorical:
-            codes, new = code.encode(table.columns)
-            coded.append(codes)
-            if new:
-                unseen[code.computed.code.label] = new
-            lost = (codes == GAP) & code.computed.present(table.columns)
-            if lost.any():
-                for source in code.computed.sources:
-                    gap = np.nan if columns[source].dtype.kind == "f" else GAP
-                    columns[source] = np.where(lost, gap, columns[source])
-        for code, codes in zip(self._categorical, coded, strict=True):
-            codes[~code.computed.present(columns)] = GAP
-        return Table([*columns, *coded], unseen, len(table))
+        columns, unseen, has_unseen = list(table.columns), dict(table.unseen), table.has_unseen
+        for computed, levels in self._categories:
+            present, codes = computed.present(table.columns), np.full(len(table), GAP, np.intp)
+            columns.append(codes)
+            if levels.values and present.any():
+                result = computed.compute(table.columns, present)
+                codes[present], new = levels.encode(_as_labels(result, computed.label))
+                if new:
+                    unseen[computed.label] = new
+            if (lost := present & (codes == GAP)).any():
+                has_unseen = lost if has_unseen is None else has_unseen | lost
+                for v in computed.sources:
+                    gap = np.nan if columns[v].dtype.kind == "f" else GAP
+                    columns[v] = np.where(lost, gap, columns[v])
+        for slot, (computed, _) in enumerate(self._categories, len(table.columns)):
+            columns[slot][~computed.present(columns)] = GAP
+        return replace(table, columns=columns, unseen=unseen, has_unseen=has_unseen)
 
     def _gather(self, table: Table, block: Ints) -> list[Column]:
         columns = super()._gather(table, block)
-        return columns + [code.values(columns) for code in self._numeric]
+        return columns + [computed.numbers(columns, width) for computed, width in self._numbers]
+
+    def state(self) -> State:
+        """What `from_state` needs, as JSON values and arrays."""
+        return super().state() | {
+            "categories": [each.state() | levels.state() for each, levels in self._categories],
+            "numbers": [each.state() | {"width": width} for each, width in self._numbers],
+        }
+
+    @staticmethod
+    @reading("design")
+    def from_state(state: State, functions: Functions = None) -> "Design":  # type: ignore[override]
+        """Check and restore the result of `state`, with the caller's `functions` by name."""
+        levels = [Levels.from_state(each) for each in state["categories"]]
+        widths = list_of(int, [each["width"] for each in state["numbers"]])
+        require(all(0 < width <= MAX_COLUMNS for width in widths), "a term of a wrong width")
+        base = Encoding.from_state(state, [*levels, *widths])
+        stored, d = [*state["categories"], *state["numbers"]], len(base.variables)
+        computed = [Computed.from_state(each, base.schema, functions) for each in stored]
+        parts = [part for term in base.terms for part in term if part.slot >= d]
+        require(all(p.sources == computed[p.slot - d].sources for p in parts), "wrong sources")
+        require(sum(widths) <= 2 * MAX_COLUMNS, "too many columns")
+        categories = list(zip(computed, levels, strict=False))
+        numbers = list(zip(computed[len(levels) :], widths, strict=True))
+        return Design(base.schema, base.terms, categories, numbers)
 
 
 def learn_design(
     factors: Sequence[Factor], terms: Sequence[Term], frame: pd.DataFrame, rows: Ints | None
 ) -> Design:
-    """Learn levels and states from `rows`. Every one of `factors` stands in some term."""
+    """Learn levels and constants from `rows`. Every one of `factors` stands in some term."""
     schema = _learn_schema(factors, frame, rows)
     place = {name: v for v, name in enumerate(schema.names)}
-    codes = _learn_code(factors, schema, frame, rows)
-    categorical = {f: code for f, code in codes.items() if isinstance(code, _CategoricalCode)}
-    numeric = {f: code for f, code in codes.items() if isinstance(code, _NumericCode)}
-    slots = {f: slot for slot, f in enumerate([*categorical, *numeric], len(schema.names))}
-    levels = {f: code.levels for f, code in categorical.items()}
+    crossed = {f for term in terms if len(term) > 1 for f in term}
+    categories: dict[int, tuple[Computed, Levels]] = {}
+    numbers: dict[int, tuple[Computed, int]] = {}
+    slots, levels, columns = {}, {}, None
     for f, factor in enumerate(factors):
-        if f not in codes:
-            slots[f] = place[factor.variables[0]]
-            if isinstance(field := schema.fields[slots[f]], Levels):
+        field = schema.fields[v := place[factor.variables[0]]]
+        if isinstance(field, Levels):
+            as_read = not factor.arranges_levels
+        else:
+            as_read = not (factor.categorical or (field.kind == "boolean" and f in crossed))
+        if as_read and isinstance(factor.node, Variable):
+            slots[f] = v
+            if isinstance(field, Levels):
                 levels[f] = field
+            continue
+        columns = columns or schema.read(frame).columns
+        computed, result = Computed.learn(factor.label, factor.node, schema, columns, rows)
+        if factor.categorical or isinstance(result, pd.Series):
+            levels[f] = _arranged(Levels.learn(_as_labels(result, factor.label)), factor)
+        elif f in crossed and result.dtype == bool and result.ndim == 1:
+            levels[f] = _TRUTHS
+        else:
+            numbers[f] = computed, prod(result.shape[1:])
+            continue
+        categories[f] = computed, levels[f]
+    slots |= {f: slot for slot, f in enumerate([*categories, *numbers], len(schema.names))}
 
     def width(f: int, reduced: bool) -> int:
         if f in levels:
             return max(len(levels[f].values) - reduced, 0)
-        return numeric[f].width if f in numeric else 1
+        return numbers[f][1] if f in numbers else 1
 
     def part(f: int, reduced: bool) -> Part:
-        label, sources = factors[f].label, tuple(place[name] for name in factors[f].variables)
+        factor, k = factors[f], width(f, reduced)
+        label, sources = factor.label, tuple(place[name] for name in factor.variables)
         if f not in levels:
-            k = width(f, reduced)
             names = (label,) if k == 1 else tuple(f"{label}[{j + 1}]" for j in range(k))
             return Part(slots[f], sources, names)
-        contrasts = factors[f].settings().get("contrasts")
-        if contrasts is None or not reduced or len(levels[f].values) < 2:
-            return Part.indicators(slots[f], sources, label, levels[f], reduced)
-        return contrast_part(slots[f], sources, label, levels[f], contrasts)
+        if reduced and factor.contrasts is not None:
+            return contrast_part(slots[f], sources, label, levels[f], factor.contrasts)
+        found = Part.indicators(slots[f], sources, label, levels[f], reduced)
+        return replace(found, names=(label,)) if reduced and levels[f] is _TRUTHS else found
 
     widths = {coding: prod(width(*use) for use in coding) for coding in plan_codings(terms, levels)}
     widest = max(widths, key=widths.__getitem__, default=())
@@ -148,60 +152,37 @@ def learn_design(
     codings = [coding for coding, count in widths.items() if count]
     parts = {use: part(*use) for use in {use for coding in codings for use in coding}}
     blocks = [[parts[use] for use in coding] for coding in codings]
-    return Design(schema, blocks, list(categorical.values()), list(numeric.values()))
+    return Design(schema, blocks, list(categories.values()), list(numbers.values()))
 
 
 def _learn_schema(factors: Sequence[Factor], frame: pd.DataFrame, rows: Ints | None) -> Schema:
-    names = dict.fromkeys(name for factor in factors for name in factor.variables)
-    marked = {f.variables[0] for f in factors if f.categorical and f.code is None}
-    unmarked = {name for f in factors if f.code or not f.categorical for name in f.variables}
-    return Schema.learn(frame, names, rows, categorical=marked - unmarked)
+    """A column that stands only in C() is read as labels, whatever it holds."""
+    marked: dict[str, bool] = {}
+    for factor in factors:
+        is_marked = factor.categorical and isinstance(factor.node, Variable)
+        marked |= {name: is_marked and marked.get(name, True) for name in factor.variables}
+    return Schema.learn(frame, marked, rows, categorical={name for name in marked if marked[name]})
 
 
-def _learn_code(
-    factors: Sequence[Factor], schema: Schema, frame: pd.DataFrame, rows: Ints | None
-) -> dict[int, _NumericCode | _CategoricalCode]:
-    """Learn each factor that the schema does not already deliver as it is needed."""
-    learned: dict[int, _NumericCode | _CategoricalCode] = {}
-    columns = None
-    for f, factor in enumerate(factors):
-        code, order = factor.code, factor.settings().get("levels")
-        if code is None and factor.categorical:
-            field = schema.fields[schema.names.index(factor.variables[0])]
-            code = factor.itself if order is not None or not isinstance(field, Levels) else None
-        if code is None:
-            continue
-        columns = columns or schema.read(frame).columns
-        computed = Computed(code, schema)
-        present = computed.present(columns)
-        inputs = computed.select(columns, present if rows is None else rows[present[rows]])
-        if not len(inputs[0]):
-            empty = _CategoricalCode(computed, Levels(()))
-            learned[f] = empty if factor.categorical else _NumericCode(computed, 1, trained=False)
-            continue
-        result = computed.learn(inputs)
-        computed.check_defined(result, inputs)
-        if factor.categorical or isinstance(result, pd.Series):
-            levels = Levels.learn(_as_labels(result, factor.label))
-            learned[f] = _CategoricalCode(computed, _reorder(levels, order, factor.label))
-        else:
-            learned[f] = _NumericCode(computed, result.shape[1])
-    return learned
-
-
-def _reorder(levels: Levels, order: Any, label: str) -> Levels:
-    """Keep the training levels that `order` lists, in that order."""
-    if order is None:
+def _arranged(levels: Levels, factor: Factor) -> Levels:
+    """The training levels that the factor lists, in that order, with its reference first."""
+    if factor.levels is not None:
+        codes = dict.fromkeys(levels.code(clean(value)) for value in factor.levels)
+        levels = Levels(levels.values[code] for code in codes if code >= 0)
+    if factor.ref is None or not levels.values:
         return levels
-    if not pd.api.types.is_list_like(order) or not all(map(pd.api.types.is_scalar, order)):
-        raise FormulaError(f"In {label!r}, levels= must be a list, such as ['low', 'high'].")
-    codes = dict.fromkeys(levels.code(clean(value)) for value in order)
-    return Levels(levels.values[code] for code in codes if code >= 0)
+    # As in R, a number is a place among the levels, counted from 1.
+    ref: Any = factor.ref
+    first = ref - 1 if type(ref) is int else levels.code(clean(ref)) if np.isscalar(ref) else GAP
+    if not 0 <= first < len(levels.values):
+        raise FormulaError(
+            f"In {factor.label!r}, ref= is none of the levels in the training rows, which are "
+            f"{listing(levels.values)}. Name one of those, in quotes."
+        )
+    return Levels(dict.fromkeys([levels.values[first], *levels.values]))
 
 
-def _as_labels(result: Floats | pd.Series, label: str) -> pd.Series:
-    if isinstance(result, pd.Series):
-        return result
-    if result.shape[1] != 1:
+def _as_labels(result: Result, label: str) -> pd.Series:
+    if result.ndim > 1:
         raise FormulaError(f"In {label!r}, C() got several columns. Give it one.")
-    return pd.Series(result[:, 0], name=label)
+    return pd.Series(result, name=label)

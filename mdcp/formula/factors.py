@@ -1,73 +1,96 @@
-"""The factors of a formula: columns and code, each perhaps marked categorical by C()."""
+"""The factors of a formula: columns and computed terms, each perhaps marked as categorical."""
 
 import ast
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from mdcp.errors import FormulaError
-from mdcp.formula.code import Code
-from mdcp.formula.names import Scope, dotted
+from mdcp.formula.expressions import Call, Constant, Node, Variable, variables_of
+from mdcp.formula.resolving import Resolver, dotted
+from mdcp.formula.syntax import Scope
 from mdcp.formula.tokens import Atom
+
+# The calls that mark a category, and their settings in the order of their arguments.
+_MARKERS = {
+    "C": ("contrasts", "levels"),
+    "factor": ("levels", "labels", "contrasts"),
+    "relevel": ("ref",),
+}
 
 
 @dataclass(frozen=True)
 class Factor:
-    """One column as it is, or else `code`.
+    """What stands between two operators of a formula. Two spellings of one share a `key`.
 
-    `options` gives the contrasts and levels of C(). For C(column), `itself` is the column as code,
-    which serves where the column is also needed as a number or with other levels.
+    A category may have `contrasts`, the `levels` to keep in their order, and a `ref` to put first.
     """
 
     label: str
     key: str
-    variables: tuple[str, ...]
-    code: Code | None = None
+    node: Node
     categorical: bool = False
-    options: Code | None = None
-    itself: Code | None = None
+    contrasts: Any = None
+    levels: Any = None
+    ref: Any = None
 
     @classmethod
     def of_column(cls, name: str) -> "Factor":
         """The factor that is the column `name`."""
-        return cls(name, f"`{name}`", (name,))
+        return cls(name, f"`{name}`", Variable(name))
 
     @classmethod
     def parse(cls, atom: Atom, scope: Scope) -> "Factor":
-        """Resolve the names of `atom`. Two spellings of one factor get the same `key`."""
-        name = scope.bare_column(atom)
-        if name is not None:
+        """Resolve the names of `atom`."""
+        if (name := scope.bare_column(atom)) is not None:
             return cls.of_column(name)
-        tree, label = scope.tree(atom), atom.label
-        key, options, categorical = ast.unparse(tree), None, False
-        if isinstance(tree, ast.Call) and dotted(tree.func) in ("C", "factor"):
-            categorical, options, tree = True, _options(tree, scope, label), tree.args[0]
-        if isinstance(tree, ast.Name) and tree.id in scope.column_of:
-            name = scope.column_of[tree.id]
-            if not categorical:
-                return cls.of_column(name)
-            return cls(label, key, (name,), None, True, options, Code(label, tree, scope))
-        code = Code(label, tree, scope)
-        return cls(label, key, tuple(code.columns.values()), code, categorical, options)
+        (whole, key), label = scope.tree(atom), atom.label
+        resolver, tree, settings = Resolver(scope, label), whole, dict[str, Any]()
+        while isinstance(tree, ast.Call) and dotted(tree.func) in _MARKERS:
+            settings = _settings(tree, resolver, label) | settings
+            tree = tree.args[0]
+        node = resolver.term(tree)
+        if tree is whole and isinstance(node, Variable):
+            return cls.of_column(node.name)
+        if "labels" in settings:
+            old, new = settings["levels"], settings.pop("labels")
+            node, settings["levels"] = Call("replace", (node, Constant(old), Constant(new))), new
+        return cls(label, key, node, tree is not whole, **settings)
 
-    def settings(self) -> dict[str, Any]:
-        """The `contrasts` and `levels` that were given to C()."""
-        return {} if self.options is None else self.options.run({}, [])
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Its source columns."""
+        return (self.node.name,) if isinstance(self.node, Variable) else variables_of(self.node)
+
+    @property
+    def arranges_levels(self) -> bool:
+        """Whether it keeps or orders levels otherwise than its values would."""
+        return self.levels is not None or self.ref is not None
 
 
-def _options(call: ast.Call, scope: Scope, label: str) -> Code | None:
-    given: dict[str | None, ast.expr] = dict(zip(["contrasts"], call.args[1:], strict=False))
+def _settings(call: ast.Call, resolver: Resolver, label: str) -> dict[str, Any]:
+    known = _MARKERS[dotted(call.func)]
+    given: dict[Any, ast.expr] = dict(zip(known, call.args[1:], strict=False))
     given |= {keyword.arg: keyword.value for keyword in call.keywords}
-    usage = FormulaError(
-        f"Cannot read {label!r}. Write C(column), with contrasts= or levels= if you need them."
-    )
-    if len(call.args) not in (1, 2) or given.keys() - {"contrasts", "levels"}:
-        raise usage
-    if any(isinstance(argument, ast.Starred) for argument in call.args):
-        raise usage
-    if not given:
-        return None
-    tree = ast.Dict([ast.Constant(name) for name in given], list(given.values()))
-    code = Code(label, tree, scope, needs_column=False)
-    if code.columns or code.stateful:
-        raise usage
-    return code
+    nodes = {name: resolver.node(tree) for name, tree in given.items()}
+    settings = {name: node.value for name, node in nodes.items() if isinstance(node, Constant)}
+    if "levels" in settings and "contrasts" not in settings and callable(settings["levels"]):
+        settings["contrasts"] = settings.pop("levels")
+    lists = [settings.get(name) for name in ("levels", "labels") if name in settings]
+    if (
+        not 0 < len(call.args) <= len(known) + 1
+        or len(settings) < len(given)
+        or given.keys() - set(known)
+        or ("labels" in settings and "levels" not in settings)
+        or not all(map(_is_flat_list, lists))
+    ):
+        raise FormulaError(
+            f"Cannot read {label!r}. Write C(x) with contrasts= or levels= if you need them, "
+            "factor(x, levels=[...], labels=[...]) or relevel(x, ref=...)."
+        )
+    return settings
+
+
+def _is_flat_list(value: Any) -> bool:
+    return pd.api.types.is_list_like(value) and all(map(pd.api.types.is_scalar, value))

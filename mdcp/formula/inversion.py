@@ -3,22 +3,23 @@
 An inverse sends values beyond the transform's range to the edge of the outcome's domain.
 """
 
-import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
 
 from mdcp.arrays import Floats
-from mdcp.formula import transforms
-from mdcp.formula.computed import Computed
+from mdcp.formula.expressions import Call, Constant, Inputs, Node, evaluate
+from mdcp.formula.functions import FUNCTIONS
+from mdcp.frames.states import State, label_from_json, label_to_json, require
 
 Function = Callable[[Floats], Floats]
 # The name of an operation in `_UNDO`, and its constants.
 Step = tuple[Any, ...]
+# Each halving gains a bit, and a float has 53 of them.
+_HALVINGS = 56
 
 
 def _undo_power(z: Floats, power: float, side: int) -> Floats:
@@ -43,10 +44,9 @@ _UNDO: dict[str, Callable[..., Floats]] = {
     "sqrt": lambda z: np.maximum(z, 0.0) ** 2,
     "cbrt": lambda z: z**3,
     "arcsinh": np.sinh,
-    "logit": expit,
-    "expit": lambda z: logit(np.clip(z, 0.0, 1.0)),
+    "logit": FUNCTIONS["expit"],
+    "expit": lambda z: FUNCTIONS["logit"](np.clip(z, 0.0, 1.0)),
 }
-_SCALINGS = (transforms.scale, transforms.center, transforms.standardize)
 
 
 @dataclass(frozen=True)
@@ -60,87 +60,101 @@ class ExactInverse:
             z = _UNDO[name](z, *constants)
         return z
 
+    def state(self) -> State:
+        """What `inverse_from_state` needs."""
+        return {"steps": [list(step) for step in self.steps]}
 
-def exact_inverse(computed: Computed, y: Floats) -> ExactInverse | None:
-    """The inverse of code that is a chain of known steps, each monotone on `y`; else None."""
-    code, node, steps = computed.code, computed.code.tree, list[Step]()
-    arguments = computed.arguments([y])
 
-    def value(part: ast.expr) -> Any:
-        return code.run(arguments, computed.states, code.compile(part))
-
-    while not isinstance(node, ast.Name):
-        found: list[Step] | None = None
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.UAdd):
-            found = [("affine", -1.0 if isinstance(node.op, ast.USub) else 1.0, 0.0)]
-            node = node.operand
-        elif isinstance(node, ast.BinOp):
-            on_left = code.uses_columns(node.left)
-            inner, other = (node.left, node.right) if on_left else (node.right, node.left)
-            if not code.uses_columns(other) and isinstance(constant := value(other), Real):
-                found = _arithmetic(node.op, on_left, float(constant), np.asarray(value(inner)))
-            node = inner
-        elif isinstance(node, ast.Call) and node.args:
-            function = code.function(node)
-            if any(function is each for each in _SCALINGS):
-                state = computed.states[code.stateful[ast.unparse(node)]]
-                found = [("divide", state["spread"].item(), np.asarray(state["shift"]).item())]
-            elif function is transforms.identity:
-                found = []
-            elif isinstance(function, np.ufunc) and function.nin == 1:
-                found = [(function.__name__,)] if function.__name__ in _UNDO else None
-            node = node.args[0]
+def exact_inverse(node: Node, inputs: Inputs) -> ExactInverse | None:
+    """The inverse of a chain of known steps, each monotone on the `inputs`; else None."""
+    steps: list[Step] = []
+    while isinstance(node, Call):
+        inner = [each for each in node.args if not isinstance(each, Constant)]
+        given = (*node.args, *node.keywords.values())
+        numbers = [c.value for c in given if isinstance(c, Constant) and isinstance(c.value, Real)]
+        if not node.is_ours or len(inner) != 1 or len(numbers) != len(given) - 1:
+            return None
+        u, is_first = np.asarray(evaluate(inner[0], inputs)), inner[0] is node.args[0]
+        found = _steps(str(node.function), is_first, u, *map(float, numbers))
         if found is None:
             return None
-        steps += found
+        steps, node = steps + found, inner[0]
     return ExactInverse(tuple(steps))
 
 
-def _arithmetic(op: ast.operator, on_left: bool, c: float, u: Floats) -> list[Step] | None:
-    """The steps of `u op c`, or of `c op u` unless `on_left`."""
-    if isinstance(op, ast.Add):
-        return [("affine", 1.0, c)]
-    if isinstance(op, ast.Sub):
-        return [("affine", 1.0, -c) if on_left else ("affine", -1.0, c)]
-    if c == 0 or not np.isfinite(c):
-        return None
-    if isinstance(op, ast.Mult):
-        return [("affine", c, 0.0)]
+def _steps(name: str, is_first: bool, u: Floats, *constants: float) -> list[Step] | None:
+    """The steps of a function of `u`, which is its first argument or else follows a constant."""
     side = 1 if u.min() >= 0 else -1 if u.max() <= 0 else 0
-    if isinstance(op, ast.Div):
-        if on_left:
+    match (name, *constants):
+        case ("identity" | "number" | "numeric" | "positive",):
+            return []
+        case ("negative",):
+            return [("affine", -1.0, 0.0)]
+        case (_,) if name in _UNDO:
+            return [(name,)]
+        case ("rescale", shift, spread):
+            return [("divide", spread, shift)]
+        case ("log", base) if is_first:
+            return [("divide", np.log(base).item(), 0.0), ("log",)]
+        case ("add", c):
+            return [("affine", 1.0, c)]
+        case ("subtract", c):
+            return [("affine", 1.0, -c) if is_first else ("affine", -1.0, c)]
+        case ("multiply", c):
+            return [("affine", c, 0.0)]
+        case ("divide", c) if is_first:
             return [("divide", c, 0.0)]
-        return [("affine", c, 0.0), ("power", -1.0, side)] if side else None
-    if isinstance(op, ast.Pow):
-        if not on_left:
-            return [("exp",), ("affine", np.log(c), 0.0)] if c > 0 and c != 1 else None
-        if c > 0 and c % 2 == 1:
+        case ("divide", c) if side:
+            return [("affine", c, 0.0), ("power", -1.0, side)]
+        case ("power", c) if not is_first:
+            return [("exp",), ("affine", np.log(c).item(), 0.0)]
+        case ("power", c) if c > 0 and c % 2 == 1:
             return [("power", c, 0)]
-        return [("power", c, side)] if side else None
+        case ("power", c) if c and side:
+            return [("power", c, side)]
     return None
 
 
 @dataclass(frozen=True)
 class SearchedInverse:
-    """Bisects between knots at which `sign * forward` rises strictly through `heights`."""
+    """Bisects between `knots`, over which the transform is strictly monotone.
+
+    `edges` are the ends of its domain, which lie at or beyond the first and the last knot.
+    """
 
     knots: Floats
-    heights: Floats
-    sign: float
     edges: tuple[float, float]
 
     def __call__(self, z: Floats, forward: Function) -> Floats:
-        target = self.sign * z.ravel()
-        above = np.searchsorted(self.heights, target).clip(1, len(self.knots) - 1)
+        heights = forward(self.knots)
+        sign = 1.0 if heights[-1] > heights[0] else -1.0
+        heights, target = sign * heights, sign * z.ravel()
+        above = np.searchsorted(heights, target).clip(1, len(self.knots) - 1)
         low, high = self.knots[above - 1], self.knots[above]
-        for _ in range(56 if target.size else 0):
+        for _ in range(_HALVINGS if target.size else 0):
             middle = low / 2 + high / 2
-            short = self.sign * forward(middle) < target
+            short = sign * forward(middle) < target
             low, high = np.where(short, middle, low), np.where(short, high, middle)
-        high[target < self.heights[0]] = self.edges[0]
-        high[target > self.heights[-1]] = self.edges[1]
+        high[target < heights[0]] = self.edges[0]
+        high[target > heights[-1]] = self.edges[1]
         high[np.isnan(target)] = np.nan
         return high.reshape(z.shape)
+
+    def state(self) -> State:
+        """What `inverse_from_state` needs."""
+        return {"knots": self.knots, "edges": [*map(label_to_json, self.edges)]}
+
+
+def inverse_from_state(state: State) -> ExactInverse | SearchedInverse:
+    """Check and restore the `state` of either inverse, inside `states.reading`."""
+    if "steps" in state:
+        steps = tuple((name, *map(float, constants)) for name, *constants in state["steps"])
+        require(all(step[0] in _UNDO for step in steps), "an unknown step")
+        return ExactInverse(steps)
+    knots, (low, high) = state["knots"], (float(label_from_json(e)) for e in state["edges"])
+    is_list = knots.dtype == np.float64 and knots.ndim == 1 and len(knots) > 1
+    require(is_list and (np.diff(knots) > 0).all() and low < high, "knots out of order")
+    return SearchedInverse(knots, (low, high))
 
 
 def searched_inverse(forward: Function, y: Floats) -> SearchedInverse | None:
@@ -150,16 +164,19 @@ def searched_inverse(forward: Function, y: Floats) -> SearchedInverse | None:
         high = low + 1e-6 * max(abs(low), 1.0)
     # Values that differ by rounding alone can have equal images.
     seen = np.unique(y)
-    knots = np.union1d(np.linspace(low, high, 257), seen[:: 1 + len(seen) // 1000])
-    knots = knots[np.r_[True, np.diff(knots) > 1e-9 * (high - low)]]
-    heights = forward(knots)
+    trials = np.union1d(np.linspace(low, high, 257), seen[:: 1 + len(seen) // 1000])
+    trials = trials[np.r_[True, np.diff(trials) > 1e-9 * (high - low)]]
+    heights = forward(trials)
     sign = 1.0 if heights[-1] > heights[0] else -1.0
     if not (np.isfinite(heights).all() and (sign * np.diff(heights) > 0).all()):
         return None
-    below, lowest = _extend(lambda x: -sign * forward(x), knots[0], low - high)
-    above, highest = _extend(lambda x: sign * forward(x), knots[-1], high - low)
-    knots = np.r_[below[::-1], knots, above]
-    return SearchedInverse(knots, sign * forward(knots), sign, (lowest, highest))
+    below, lowest = _extend(lambda x: -sign * forward(x), low, low - high)
+    above, highest = _extend(lambda x: sign * forward(x), high, high - low)
+    # The knots are kept, so among the outcomes they are powers of two and not the outcomes.
+    octaves = np.sign(seen) * 2.0 ** np.floor(np.log2(np.abs(seen)))
+    inside = np.r_[octaves, 2 * octaves]
+    knots = np.r_[below or low, inside[(low < inside) & (inside < high)], above or high]
+    return SearchedInverse(np.unique(knots), (lowest, highest))
 
 
 def _extend(rising: Function, start: float, span: float) -> tuple[list[float], float]:

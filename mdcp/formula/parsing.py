@@ -1,6 +1,5 @@
 """Read a formula against the columns of a frame."""
 
-import ast
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +10,13 @@ import pandas as pd
 from mdcp.arrays import Ints
 from mdcp.errors import FormulaError, InputTypeError
 from mdcp.formula.design import Design, learn_design
+from mdcp.formula.expressions import Call
 from mdcp.formula.factors import Factor
-from mdcp.formula.names import Scope
 from mdcp.formula.response import Response
+from mdcp.formula.syntax import Scope
 from mdcp.formula.terms import Term, expand
 from mdcp.formula.tokens import Atom, Token, split_formula
-from mdcp.frames.lookup import other_columns
+from mdcp.frames.counters import predictor_columns
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,8 +25,8 @@ class Formula:
 
     text: str
     response: Response
-    _factors: tuple[Factor, ...]
-    _terms: tuple[Term, ...]
+    _factors: tuple[Factor, ...] = ()
+    _terms: tuple[Term, ...] = ()
 
     def learn(self, frame: pd.DataFrame, rows: Ints | None = None) -> Design:
         """Learn the design, with all levels, knots and means from the positions `rows`."""
@@ -60,7 +60,8 @@ def parse(
     items = [number(Factor.parse(i, scope)) if isinstance(i, Atom) else i for i in right]
     dot = []
     if any(isinstance(item, Token) and item.text == "." for item in items):
-        others = other_columns(frame, [*response.variables, *exclude])
+        named = {name for _, factor in found.values() for name in factor.variables}
+        others = predictor_columns(frame, [*response.variables, *exclude], named)
         dot = [number(Factor.of_column(name)) for name in others]
     terms = expand(items, dot)
 
@@ -78,15 +79,15 @@ def parse(
 
 def _parse_response(atom: Atom, scope: Scope) -> Response:
     factor = Factor.parse(atom, scope)
-    if factor.options is not None:
+    if factor.contrasts is not None or factor.arranges_levels:
         raise FormulaError(
             f"The outcome {factor.label!r} takes no contrasts or levels. Write C(column), and "
             "give the column the category dtype to order its classes."
         )
-    tree = factor.code.tree if factor.code and not factor.categorical else None
-    if len(factor.variables) > 1 and isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add):
+    is_sum = isinstance(factor.node, Call) and factor.node.function == "add"
+    if is_sum and len(factor.variables) > 1 and not factor.categorical:
         raise FormulaError(
             f"The formula has several outcomes, {factor.label!r}. Fit one at a time, or write "
             f"I({factor.label}) for their sum."
         )
-    return Response(factor)
+    return Response(factor.label, factor.node, factor.categorical)

@@ -10,13 +10,14 @@ from mdcp.frames import limits
 # Any character beyond ASCII may be part of a name, so that accents and units need no backticks.
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s])"
 _WORD = rf"(?:[0-9]|{_LETTER})"
+# The R package before a function, as in splines::ns, is passed over like space.
 _TOKEN = re.compile(
-    r"""(?P<space>\s+)
+    r"""(?P<space>\s+|(?:base|stats|splines|survival|rms|dplyr)::)
     |(?P<string>"[^"]*"|'[^']*')
     |(?P<quoted>`[^`]+`)
     |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"""
     rf"|(?P<name>{_LETTER}{_WORD}*(?:\.{_WORD}+)*)"
-    r"|(?P<symbol>%in%|\*\*|[=!<>]=|.)",
+    r"|(?P<symbol>%in%|%/?%|\*\*|//|&&|\|\||[=!<>]=|.)",
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

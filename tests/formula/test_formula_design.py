@@ -38,9 +38,9 @@ def learn(text, frame=FRAME, rows=None, **names):
     return parse(text, frame, names).learn(frame, np.arange(len(frame)) if rows is None else rows)
 
 
-def matrix(blueprint, frame=FRAME):
-    cells, missing = blueprint.build(blueprint.read(frame), slice(None))
-    assert_array_equal(np.isnan(cells), missing @ blueprint.incidence)
+def matrix(design, frame=FRAME):
+    cells, missing = design.build(design.read(frame), slice(None))
+    assert_array_equal(np.isnan(cells), missing @ design.incidence)
     return cells
 
 
@@ -73,9 +73,9 @@ def given(x, values):
     ],
 )
 def test_terms(right, expected):
-    blueprint = learn(f"y ~ {right}")
-    assert blueprint.columns == tuple(expected)
-    assert_allclose(matrix(blueprint), np.column_stack(list(expected.values())))
+    design = learn(f"y ~ {right}")
+    assert design.columns == tuple(expected)
+    assert_allclose(matrix(design), np.column_stack(list(expected.values())))
 
 
 @pytest.mark.parametrize(
@@ -110,16 +110,16 @@ def test_terms(right, expected):
 def test_code_in_a_batch_alone_and_after_pickling(term, expected):
     names = {"k": 2, "kept": ["a", "c"], "table": {"a": 1, "b": 2, "c": 4}, "capped": capped}
     names |= {"pd": pd, "log": math.log, "C": 1.0, "x": "shadowed", "unused": lambda: 0}
-    blueprint = pickle.loads(pickle.dumps(learn(f"y ~ {term}", **names)))
-    assert_allclose(matrix(blueprint)[:, 0], expected)
-    assert_allclose([matrix(blueprint, FRAME.iloc[[row]])[0, 0] for row in range(6)], expected)
+    design = pickle.loads(pickle.dumps(learn(f"y ~ {term}", **names)))
+    assert_allclose(matrix(design)[:, 0], expected)
+    assert_allclose([matrix(design, FRAME.iloc[[row]])[0, 0] for row in range(6)], expected)
 
 
 def test_variables_and_incidence():
     frame = FRAME.rename(columns={"x": "Solar.R"})
-    blueprint = learn("y ~ scale(w) + log(Solar.R):g + w.abs()", frame)
-    assert blueprint.variables == ("w", "Solar.R", "g")
-    assert_array_equal(blueprint.incidence, [[1, 0, 0, 0, 1], [0, 1, 1, 1, 0], [0, 1, 1, 1, 0]])
+    design = learn("y ~ scale(w) + log(Solar.R):g + w.abs()", frame)
+    assert design.variables == ("w", "Solar.R", "g")
+    assert_array_equal(design.incidence, [[1, 0, 0, 0, 1], [0, 1, 1, 1, 0], [0, 1, 1, 1, 0]])
 
 
 @pytest.mark.parametrize(
@@ -128,16 +128,16 @@ def test_variables_and_incidence():
 )
 def test_names_that_need_no_quotes(name):
     frame = FRAME.rename(columns={"x": name})
-    blueprint = learn(f"y ~ {name} + I(np.log({name}) + w) + {name}:w", frame)
-    assert_allclose(matrix(blueprint, frame), np.column_stack([X, np.log(X) + W, X * W]))
+    design = learn(f"y ~ {name} + I(np.log({name}) + w) + {name}:w", frame)
+    assert_allclose(matrix(design, frame), np.column_stack([X, np.log(X) + W, X * W]))
 
 
 @pytest.mark.parametrize("name", ["body mass", "a-b", "1st", "x~(", "1/0", "it's #1", "in"])
 def test_names_in_backticks_are_never_code(name):
     frame = FRAME[["y", "x"]].rename(columns={"x": name})
-    blueprint = pickle.loads(pickle.dumps(learn(f"y ~ . + log(`{name}`)", frame)))
-    assert blueprint.columns == (name, f"log(`{name}`)")
-    assert_allclose(matrix(blueprint, frame), np.column_stack([X, np.log(X)]))
+    design = pickle.loads(pickle.dumps(learn(f"y ~ . + log(`{name}`)", frame)))
+    assert design.columns == (name, f"log(`{name}`)")
+    assert_allclose(matrix(design, frame), np.column_stack([X, np.log(X)]))
 
 
 def test_the_dot_leaves_out_the_response_and_the_excluded():
@@ -147,10 +147,10 @@ def test_the_dot_leaves_out_the_response_and_the_excluded():
 
 def test_the_dot_equals_the_plain_encoding():
     rows = np.array([0, 1, 3, 4])
-    plain, blueprint = PlainEncoding.learn(FRAME.drop(columns="y"), rows), learn("y ~ .", rows=rows)
-    assert (plain.variables, plain.columns) == (blueprint.variables, blueprint.columns)
-    assert_array_equal(plain.incidence, blueprint.incidence)
-    assert_array_equal(matrix(plain), matrix(blueprint))
+    plain, design = PlainEncoding.learn(FRAME.drop(columns="y"), rows), learn("y ~ .", rows=rows)
+    assert (plain.variables, plain.columns) == (design.variables, design.columns)
+    assert_array_equal(plain.incidence, design.incidence)
+    assert_array_equal(matrix(plain), matrix(design))
 
 
 def test_a_subtracted_column_is_never_read():
@@ -158,9 +158,9 @@ def test_a_subtracted_column_is_never_read():
 
 
 def test_state_comes_from_the_training_rows():
-    blueprint = learn("y ~ center(x) + g", rows=np.array([0, 1, 3]))
-    assert blueprint.read(FRAME).unseen == {"g": ["c"]}
-    assert_allclose(matrix(blueprint), np.column_stack([X - 1.5, np.where(C == 1, NAN, B)]))
+    design = learn("y ~ center(x) + g", rows=np.array([0, 1, 3]))
+    assert design.read(FRAME).unseen == {"g": ["c"]}
+    assert_allclose(matrix(design), np.column_stack([X - 1.5, np.where(C == 1, NAN, B)]))
 
 
 def test_small_integers_neither_overflow_nor_xor():
@@ -172,9 +172,9 @@ def test_small_integers_neither_overflow_nor_xor():
 @pytest.mark.parametrize("values", [[2.0, 3.0, NAN], ["2", "3.0", ""], np.float32([2, 3, NAN])])
 @pytest.mark.parametrize("right", ["C(k)", "C(k) + I(0 * k)"])
 def test_codes_match_across_dtypes(right, values):
-    blueprint = learn(f"y ~ {right}", pd.DataFrame({"y": 0, "k": [1, 2, 3]}))
+    design = learn(f"y ~ {right}", pd.DataFrame({"y": 0, "k": [1, 2, 3]}))
     assert_array_equal(
-        matrix(blueprint, pd.DataFrame({"k": values}))[:, :2], [[1, 0], [0, 1], [NAN] * 2]
+        matrix(design, pd.DataFrame({"k": values}))[:, :2], [[1, 0], [0, 1], [NAN] * 2]
     )
 
 
@@ -186,9 +186,9 @@ def test_c_accepts_labels_that_look_like_spoilt_numbers():
 
 
 def test_an_unseen_computed_level_blanks_its_variable_everywhere():
-    blueprint = learn("y ~ x + C(floor(x / 3)) + C(x > 1)", rows=np.arange(4))
-    assert blueprint.read(FRAME).unseen == {"C(floor(x / 3))": [2]}
-    assert_array_equal(matrix(blueprint)[3:], [[2, 0, 1], [NAN] * 3, [5, 1, 1]])
+    design = learn("y ~ x + C(floor(x / 3)) + C(x > 1)", rows=np.arange(4))
+    assert design.read(FRAME).unseen == {"C(floor(x / 3))": [2]}
+    assert_array_equal(matrix(design)[3:], [[2, 0, 1], [NAN] * 3, [5, 1, 1]])
 
 
 def test_an_ordered_category_compares_in_its_own_order():
@@ -199,8 +199,8 @@ def test_an_ordered_category_compares_in_its_own_order():
 def test_dates_in_code():
     end = pd.to_datetime(["2020-03-01", None])
     frame = pd.DataFrame({"y": 0, "start": pd.Timestamp("2020-02-01"), "end": end})
-    blueprint = learn("y ~ I(end - start) + end.dt.month", frame)
-    assert_array_equal(matrix(blueprint, frame), [[29, 3], [NAN, NAN]])
+    design = learn("y ~ I(end - start) + end.dt.month", frame)
+    assert_array_equal(matrix(design, frame), [[29, 3], [NAN, NAN]])
 
 
 @pytest.fixture(scope="module")
@@ -238,10 +238,10 @@ def test_interactions_span_their_cells_without_redundancy(large, right):
 
 
 def test_splines_go_on_as_straight_lines(large):
-    blueprint = learn("y ~ bs(x, df=5)", large)
+    design = learn("y ~ bs(x, df=5)", large)
     for edge, step in ((large.x.max(), 1.0), (large.x.min(), -1.0)):
         points = edge + step * np.array([-1e-7, 0, 1, 100])
-        inside, at, near, far = matrix(blueprint, pd.DataFrame({"x": points}))
+        inside, at, near, far = matrix(design, pd.DataFrame({"x": points}))
         assert_allclose(near - at, (at - inside) / 1e-7, atol=1e-3)
         assert_allclose(far - at, 100 * (near - at), atol=1e-9)
 
@@ -262,16 +262,16 @@ def test_a_spline_of_tied_values_has_fewer_columns():
 
 def test_degenerate_predictors_give_an_answer():
     frame = FRAME.assign(same=0.1, never=NAN, one="a")
-    blueprint = learn("y ~ scale(same) + bs(same) + one*x + bs(never, df=4) + C(never)", frame)
-    assert blueprint.variables == ("same", "one", "x", "never")
-    assert_allclose(matrix(blueprint, frame)[0], [0, 0, 0, 0, 1, NAN], atol=1e-15)
-    assert matrix(blueprint, frame.iloc[:0]).shape == (0, 6)
-    assert matrix(blueprint, frame.assign(never=1.0)).shape == (6, 6)
+    design = learn("y ~ scale(same) + bs(same) + one*x + bs(never, df=4) + C(never)", frame)
+    assert design.variables == ("same", "one", "x", "never")
+    assert_allclose(matrix(design, frame)[0], [0, 0, 0, 0, 1, NAN], atol=1e-15)
+    assert matrix(design, frame.iloc[:0]).shape == (0, 6)
+    assert matrix(design, frame.assign(never=1.0)).shape == (6, 6)
 
 
 def test_no_predictors():
-    blueprint = learn("y ~ 1")
-    cells, missing = blueprint.build(blueprint.read(FRAME[[]]), slice(1, None))
+    design = learn("y ~ 1")
+    cells, missing = design.build(design.read(FRAME[[]]), slice(1, None))
     assert cells.shape == missing.shape == (5, 0)
 
 
@@ -291,9 +291,9 @@ def test_an_undefined_cell_is_an_error_and_no_gap(right, value, message):
 
 def test_a_later_change_to_the_callers_list_changes_nothing():
     kept = ["a"]
-    blueprint = learn("y ~ g.isin(kept)", kept=kept)
+    design = learn("y ~ g.isin(kept)", kept=kept)
     kept.append("b")
-    assert_array_equal(matrix(blueprint)[:, 0], A)
+    assert_array_equal(matrix(design)[:, 0], A)
 
 
 def test_a_function_that_writes_to_its_argument_harms_nothing():
@@ -313,9 +313,9 @@ def test_an_unpicklable_function_is_named():
         pickle.dumps(learn("y ~ twice(x)", twice=lambda x: 2 * x))
 
 
-def test_threads_share_a_blueprint(large):
-    blueprint = learn("y ~ bs(x, df=4) * g + capped(x)", large, capped=capped)
-    table = blueprint.read(large)
+def test_threads_share_a_design(large):
+    design = learn("y ~ bs(x, df=4) * g + capped(x)", large, capped=capped)
+    table = design.read(large)
     with ThreadPoolExecutor(4) as pool:
-        parts = pool.map(lambda at: blueprint.build(table, slice(at, at + 7))[0], range(0, 300, 7))
-        assert_array_equal(np.vstack(list(parts)), matrix(blueprint, large))
+        parts = pool.map(lambda at: design.build(table, slice(at, at + 7))[0], range(0, 300, 7))
+        assert_array_equal(np.vstack(list(parts)), matrix(design, large))

@@ -42,34 +42,34 @@ def make_frame(seed):
     return frame.mask(rng.random(frame.shape) < 0.2).assign(y=rng.uniform(1, 2, 30))
 
 
-def design(blueprint, frame):
-    return blueprint.build(blueprint.read(frame), slice(None))
+def built(design, frame):
+    return design.build(design.read(frame), slice(None))
 
 
 @seeded(80)
 @given(st.lists(TERMS, min_size=1, max_size=3), st.integers(0, 99), st.data())
 def test_invariants(terms, seed, data):
     frame = make_frame(seed)
-    blueprint = parse("y ~ " + " + ".join(terms), frame).learn(frame, np.arange(20))
-    matrix, missing = design(blueprint, frame)
+    design = parse("y ~ " + " + ".join(terms), frame).learn(frame, np.arange(20))
+    matrix, missing = built(design, frame)
 
-    assert_array_equal(np.isnan(matrix), missing @ blueprint.incidence)
+    assert_array_equal(np.isnan(matrix), missing @ design.incidence)
     assert not np.isinf(matrix).any()
-    assert_array_equal(missing[:20], frame[list(blueprint.variables)].isna()[:20])
+    assert_array_equal(missing[:20], frame[list(design.variables)].isna()[:20])
 
     # Neither order nor company changes a row.
     rows = data.draw(st.lists(st.integers(0, 29), min_size=1, max_size=12))
-    assert_allclose(design(blueprint, frame.iloc[rows])[0], matrix[rows], rtol=1e-12)
-    assert_allclose(blueprint.build(blueprint.read(frame), np.array(rows))[0], matrix[rows])
+    assert_allclose(built(design, frame.iloc[rows])[0], matrix[rows], rtol=1e-12)
+    assert_allclose(design.build(design.read(frame), np.array(rows))[0], matrix[rows])
 
     # Masking the matrix equals blanking the column.
-    v = data.draw(st.integers(0, len(blueprint.variables) - 1))
-    blanked = design(blueprint, frame.assign(**{blueprint.variables[v]: None}))[0]
-    assert_array_equal(blanked, np.where(blueprint.incidence[v], np.nan, matrix))
+    v = data.draw(st.integers(0, len(design.variables) - 1))
+    blanked = built(design, frame.assign(**{design.variables[v]: None}))[0]
+    assert_array_equal(blanked, np.where(design.incidence[v], np.nan, matrix))
 
     # Rows outside the training set teach nothing.
     alone = parse("y ~ " + " + ".join(terms), frame).learn(frame.iloc[:20], np.arange(20))
-    assert_array_equal(design(alone, frame)[0], matrix)
+    assert_array_equal(built(alone, frame)[0], matrix)
 
     pd.testing.assert_frame_equal(frame, make_frame(seed))
 
@@ -91,8 +91,8 @@ FORMULAS = st.one_of(
 def result_or_our_error(text):
     try:
         formula = parse(text, FRAME, {"z": np.ones(30)})
-        blueprint = formula.learn(FRAME, np.arange(20))
-        matrix, missing = design(blueprint, FRAME)
+        design = formula.learn(FRAME, np.arange(20))
+        matrix, missing = built(design, FRAME)
         if formula.response.is_categorical(FRAME):
             assert len(formula.response.labels(FRAME)) == 30
         else:
@@ -102,7 +102,7 @@ def result_or_our_error(text):
     except MdcpError as error:
         assert len(str(error)) > 20
     else:
-        assert_array_equal(np.isnan(matrix), missing @ blueprint.incidence)
+        assert_array_equal(np.isnan(matrix), missing @ design.incidence)
 
 
 @seeded(1500)

@@ -184,5 +184,5 @@ def test_labels_are_no_numeric_outcome():
         outcome("g")
     with pytest.raises(FormulaError, match="categorical"):
         outcome("C(y)")
-    with pytest.raises(DataError, match=r"mostly numbers.*'\?'"):
-        outcome("y", FRAME.assign(y=["1", "2", "?", "4", "5"]))
+    with pytest.raises(DataError, match="'<5'"):
+        outcome("y", FRAME.assign(y=["1", "2", "<5", "4", "5"]))
