@@ -57,6 +57,14 @@ class Deferred(ExtensionArray):
         return np.asarray(pd.isna(self.converted()))
 
 
+class DeferredFrame(pd.DataFrame):
+    """A frame of `Deferred` columns. Taking its cells all at once would convert them all."""
+
+    @property
+    def _constructor(self) -> type["DeferredFrame"]:
+        return DeferredFrame
+
+
 def deferred_frame(source: nw.DataFrame, names: list[str]) -> pd.DataFrame:
     """A frame with these column names. Only those that `source` has can be read."""
     rows = np.arange(len(source))
@@ -65,7 +73,7 @@ def deferred_frame(source: nw.DataFrame, names: list[str]) -> pd.DataFrame:
         return Deferred(functools.cache(lambda: _convert(source.get_column(name))), rows)
 
     columns = {name: defer(name) for name in names}
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+    return DeferredFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
 
 def _convert(series: nw.Series) -> Any:

@@ -46,8 +46,8 @@ _UNITS = {"date": "datetime64[us]", "duration": "timedelta64[us]"}
 
 def interpret(value: Any) -> tuple[Kind | None, Any]:
     """The kind of a cleaned value, and the float, Timestamp or Timedelta that it stands for."""
-    if type(value) in (float, int):
-        return "number", float(value)
+    if type(value) is float:
+        return "number", value
     if (truth := parse_truth(value)) is not None:
         return "boolean", float(truth)
     if (number := parse_number(value)) is not None:

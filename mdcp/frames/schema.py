@@ -25,6 +25,7 @@ from mdcp.frames.cells import (
     without_marks,
     written,
 )
+from mdcp.frames.deferred import DeferredFrame
 from mdcp.frames.levels import GAP, UNSEEN, Levels
 from mdcp.frames.lookup import column, column_name, warn_unnamed
 from mdcp.frames.numbers import KIND_OF_DTYPE, Numbers, interpret
@@ -107,7 +108,8 @@ class Schema:
 
     def read(self, frame: pd.DataFrame) -> Table:
         """Check and normalise the columns of `frame`, without a copy of those in float64."""
-        if len(frame) <= FEW_ROWS and (table := self._read_cells(frame)) is not None:
+        is_small = len(frame) <= FEW_ROWS and not isinstance(frame, DeferredFrame)
+        if is_small and (table := self._read_cells(frame)) is not None:
             return table
         given = [column(frame, name) for name in self.names]
         with threads.limit(None if len(frame) > _THREADED_ROWS else 1):

@@ -1,7 +1,9 @@
 """Tell real labels from numbers and dates that arrived as text."""
 
 import contextlib
+import math
 import re
+import sys
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
@@ -14,6 +16,8 @@ from mdcp.frames.cells import in_formula, listing
 HANDFUL = 20
 
 _TRUTH = {"true": True, "false": False}
+# The typographic minus, and the full-width characters of East Asian keyboards.
+_TO_ASCII = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in b"+-.0123456789"}
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 # A leading zero, as in a postal code, or more digits than a float holds.
@@ -36,8 +40,10 @@ _DURATION = re.compile(r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?")
 def parse_number(value: Any) -> float | None:
     """The number that a cleaned value is, or spells without ambiguity; else None."""
     if isinstance(value, str):
-        value = value.replace("−", "-")
+        value = value if value.isascii() else value.translate(_TO_ASCII)
         return float(value) if _NUMBER.fullmatch(value) else None
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return math.inf if value > 0 else -math.inf
     return float(value) if isinstance(value, int | float) else None
 
 
@@ -115,6 +121,8 @@ def number_remedy(name: Hashable, text: Collection[Any]) -> str:
         return _separator_remedy(list(filter(_SEPARATED.fullmatch, spelled)))
     if any(map(_BOUNDED.match, spelled)):
         return "Replace each value beyond a detection limit with a number, or with NaN."
+    if any(value.endswith((")", "-")) for value in filter(_WITH_UNIT.fullmatch, spelled)):
+        return "Write negative numbers with a leading minus, then convert with pd.to_numeric."
     if any(map(_WITH_UNIT.fullmatch, spelled)):
         return "Remove the units or symbols, then convert the column with pd.to_numeric."
     return (

@@ -17,8 +17,11 @@ _CAPTION = re.compile(r"\b(sub)?totals?\b|^\W*(sum|all|overall|average|mean)\W*$
 _SUSPECTS = 5
 # A file may show a total, or its terms, rounded. More slack would let real rows match.
 _ROUNDING = 1e-3
-# Without a caption, a sum must have this many terms: small counts add up by chance.
+# Small counts, and numbers of both signs, add up to one of their own by chance. So without a
+# caption a sum needs many terms, and must be several times the largest or hold in several columns.
 _CONVINCING_TERMS = 10
+_CONVINCING_SIZE = 3
+_CONVINCING_COLUMNS = 3
 
 
 def find_totals(frame: pd.DataFrame, names: Iterable[str]) -> Ints:
@@ -112,10 +115,10 @@ class _Sheet:
         n_given = self.present[:, row].sum()
         if not explained or 2 * explained < n_given - 1:
             return False
-        # Numbers of both signs can add up to one of their own size by chance, though not exactly.
-        one_sign = (block >= 0).all(axis=1) | (block <= 0).all(axis=1)
-        convincing = is_sum & (one_sign | np.isclose(given, total, 1e-9, 0))
-        if np.count_nonzero(convincing & (n_terms >= _CONVINCING_TERMS)) >= min(2, n_given):
+        long_sums = is_sum & (n_terms >= _CONVINCING_TERMS)
+        stands_out = np.abs(total) > _CONVINCING_SIZE * np.abs(block).max(axis=1)
+        one_convinces = (long_sums & stands_out).any() and explained >= min(2, n_given)
+        if one_convinces or np.count_nonzero(long_sums) >= _CONVINCING_COLUMNS:
             return True
         cells = [self.frame.index[row], *self.frame.iloc[row].tolist()]
         return any(isinstance(cell, str) and _CAPTION.search(cell) for cell in cells)

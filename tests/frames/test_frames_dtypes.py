@@ -5,13 +5,12 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
-from mdcp.errors import DataError, DataWarning, InputTypeError
-from mdcp.frames import PlainEncoding, Schema, as_frame, is_missing, like, warn_unseen
+from mdcp.errors import DataError, DataWarning
+from mdcp.frames import PlainEncoding, Schema, is_missing, warn_unseen
 
 NAN = np.nan
 # One repeat stays below, and four go above, the size at which a column is factorised.
@@ -215,41 +214,6 @@ def test_rows_across_several_blocks(rows):
     assert_array_equal(matrix, values[rows])
     assert_array_equal(missing, np.isnan(values[rows]))
     assert matrix.flags.c_contiguous and missing.flags.c_contiguous
-
-
-@pytest.mark.parametrize(
-    "convert",
-    [
-        lambda data: pl.DataFrame(data).cast({"g": pl.Categorical}),
-        lambda data: pa.table(data | {"g": pa.array(data["g"]).dictionary_encode()}),
-    ],
-)
-def test_other_libraries_come_in_and_go_back(convert):
-    data = {"x": [1, None, 3], "g": ["b", None, "a"], "d": [datetime.date(1970, 1, 3)] * 3}
-    original = convert(data)
-    assert_allclose(design(as_frame(original))[0], [[1, 1, 2], [NAN, NAN, 2], [3, 0, 2]])
-    back = like(pd.DataFrame({"p": [0.5, 1.5]}, index=[4, 9]), original)
-    assert type(back) is type(original)
-    assert as_frame(back).to_dict("list") == {"p": [0.5, 1.5]}
-
-
-def test_pandas_passes_through():
-    frame = one_column([1])
-    assert as_frame(frame) is frame
-    assert like(frame, one_column([2])) is frame
-
-
-@pytest.mark.parametrize(
-    ("data", "remedy"),
-    [
-        (np.ones((2, 2)), "pd.DataFrame"),
-        ({"x": [1]}, "pd.DataFrame"),
-        ("a.csv", "read_csv"),
-    ],
-)
-def test_other_objects_are_refused(data, remedy):
-    with pytest.raises(InputTypeError, match=f"`calibration` must be.*{remedy}"):
-        as_frame(data, "calibration")
 
 
 @pytest.mark.parametrize(

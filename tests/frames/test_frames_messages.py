@@ -1,6 +1,7 @@
 """Tables that were misread get a message with the column, the values and the remedy."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ def read(text):
         ([1.5, 2, "refused"], "'refused'.*to_numeric"),
         (["7", "9", "<5"], "'<5'.*detection limit"),
         (["<5"] * 99 + [str(n) for n in range(5, 30)], "'<5'.*detection limit"),
+        (["2.5", "(1.5)", "3.5"], "leading minus"),
         (["1,5", "2,25"], "'1,5'.*decimal=','"),
         (["1,200", "900", "12,000.5"], "'1,200'.*thousands="),
         (["1\xa0200", "1.200,5"], "thousands="),
@@ -87,6 +89,42 @@ def test_suspect_levels_warn(values, message):
 def test_an_absent_column_gets_its_likeliest_cause(text, message):
     with pytest.raises(DataError, match=f"no column 'age'.*{message}"):
         column(read(text), "age")
+
+
+def test_a_quoted_header_names_its_own_separator():
+    with pytest.raises(DataError, match=r"sep='\\t'"):
+        column(read('"id"\t"age"\n1\t2'), "age")
+
+
+def advised(frame, pattern):
+    with pytest.raises(DataError) as refusal:
+        PlainEncoding.learn(frame)
+    return re.search(pattern, str(refusal.value))[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["1.5", "?", "lost", "2.5"], [1.5, 2.5]),
+        (["02/01/1970", "NA", "13/01/1970"], [1, 12]),
+        (["1970-01-02", "soon", "1970-01-13"], [1, 12]),
+    ],
+)
+def test_an_advised_conversion_works_as_typed(values, expected):
+    data = pd.DataFrame({"Ann's x": values})
+    converted = eval(advised(data, r"pd\.to_\w+\(.*?\)")).dropna().to_frame()
+    assert PlainEncoding.learn(converted).read(converted).columns[0].tolist() == expected
+
+
+@pytest.mark.parametrize("written", ["1.200,5", "1,200.5", "1 200,5", "1'200.5"])
+def test_advised_separators_work_as_typed(written):
+    text = f"x;y\n{written};1\n"
+    options = advised(pd.read_csv(io.StringIO(text), sep=";"), r"thousands=..., decimal=...")
+    assert pd.read_csv(io.StringIO(text), sep=";", **eval(f"dict({options})")).x[0] == 1200.5
+
+
+def test_advised_terms_quote_a_name_with_a_space():
+    assert advised(pd.DataFrame({"dose mg": ["7", "9", "<5"]}), r"C\(.*?\)") == "C(`dose mg`)"
 
 
 def test_a_column_in_the_index():

@@ -1,6 +1,7 @@
 """Outcomes, class labels, weights and groups."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from mdcp.errors import DataError, InputTypeError, LimitError
-from mdcp.frames import Labels, read_groups, read_numbers, read_weights
+from mdcp.frames import Labels, read_groups, read_groups_apart, read_numbers, read_weights
 
 
 @pytest.mark.parametrize(
@@ -101,6 +102,7 @@ def test_weights_are_one_dimensional():
     "ids",
     [
         [2**60 + 1, 2**60, 2**60 + 1],
+        [Decimal(10**18 + 1), Decimal(10**18), Decimal(10**18 + 1)],
         ["p2", "p1", " p2"],
         [2.5, "a", 2.5],
         [pd.Timestamp(5), pd.Timestamp(1), pd.Timestamp(5)],
@@ -109,6 +111,13 @@ def test_weights_are_one_dimensional():
 def test_groups_of_any_type(ids, repeats):
     assert_array_equal(read_groups(pd.DataFrame({"id": ids * repeats}), "id"), [0, 1, 0] * repeats)
     assert_array_equal(read_groups(pd.Categorical(ids * repeats)), [0, 1, 0] * repeats)
+
+
+def test_groups_of_two_frames_are_compared_exactly():
+    signed, unsigned = pd.Series([2**60, 5], name="id"), pd.Series([2**60 + 1], dtype="uint64")
+    assert [codes.tolist() for codes in read_groups_apart([signed, unsigned])] == [[0, 1], [2]]
+    with pytest.raises(DataError, match="groups 5 of 'id' are in both"):
+        read_groups_apart([signed, pd.Series([5.0, 6.0], name="id")])
 
 
 def test_groups_have_no_limit_and_no_gaps():
