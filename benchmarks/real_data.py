@@ -52,7 +52,7 @@ def peer_losses(task: tasks.RealTask, seed: int, cache: Path | None) -> dict[str
     path = cache and cache / f"{task.name}-{task.outcome}-{seed}.json"
     if path and path.exists():
         return json.loads(path.read_text())
-    import peers  # noqa: PLC0415  (slow to import, and not needed when the cache is full)
+    import peers
 
     train, calibration, test = task.split(seed)
     y = test[task.outcome].to_numpy(float)

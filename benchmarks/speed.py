@@ -22,12 +22,12 @@ import numpy as np
 import pandas as pd
 import peers
 import tasks
+from mdcp.pipeline.settings import METHODS
 from threadpoolctl import threadpool_limits
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
 from mdcp.models import CLASSIFIERS, REGRESSORS
-from mdcp.pipeline.settings import METHODS
 
 Parts = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 

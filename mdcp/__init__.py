@@ -1,23 +1,27 @@
 """Prediction intervals and label sets that hold for each pattern of missing values."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from mdcp import accessor as accessor  # registers df.mdcp
 from mdcp import datasets
 from mdcp.amputation import ampute
 from mdcp.api import classify, regress
 from mdcp.errors import MdcpError, MdcpWarning
-from mdcp.evaluation import evaluate, plot_comparison
 from mdcp.explore import missing_patterns, plot_patterns
-from mdcp.results.classification import ClassificationFit
-from mdcp.results.regression import RegressionFit
-from mdcp.scikit import (
-    ConformalClassifier,
-    ConformalRegressor,
-    GaussianImputer,
-    MidpointImputer,
-    PatternByPattern,
-    PatternLDA,
-    PatternLogistic,
-)
+from mdcp.results.fit import ClassificationFit, RegressionFit
+
+if TYPE_CHECKING:
+    from mdcp.evaluation import evaluate, plot_comparison
+    from mdcp.scikit import (
+        ConformalClassifier,
+        ConformalRegressor,
+        GaussianImputer,
+        MidpointImputer,
+        PatternByPattern,
+        PatternLDA,
+        PatternLogistic,
+    )
 
 __all__ = [
     "ClassificationFit",
@@ -40,3 +44,16 @@ __all__ = [
     "plot_patterns",
     "regress",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators are imported when first used, because scikit-learn takes a second to load."""
+    if name not in __all__:
+        raise AttributeError(f"module 'mdcp' has no attribute {name!r}")
+    return getattr(
+        importlib.import_module("mdcp.scikit" if name[0].isupper() else "mdcp.evaluation"), name
+    )
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

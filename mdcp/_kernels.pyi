@@ -13,16 +13,3 @@ def grow(
     plenty: int,
     counts: Ints,
 ) -> None: ...
-def kth_smallest(values: Floats, offsets: Ints, ranks: Ints) -> Floats: ...
-def accumulate(table: Floats, offsets: Ints) -> None: ...
-def weighted_quantiles(
-    table: Floats,
-    offsets: Ints,
-    first: Ints,
-    views: Ints,
-    shift: Floats,
-    slope: Floats,
-    need: Floats,
-    hull: bool,
-    out: Floats,
-) -> None: ...

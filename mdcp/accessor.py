@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mdcp import amputation, api, evaluation, explore
-from mdcp.results.classification import ClassificationFit
-from mdcp.results.regression import RegressionFit
+from mdcp import amputation, api, explore
+from mdcp.results.fit import ClassificationFit, RegressionFit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +36,8 @@ class Accessor:
 
     def evaluate(self, formula: str, **options: Any) -> pd.DataFrame:
         """See `mdcp.evaluate`."""
+        from mdcp import evaluation
+
         return evaluation.evaluate(formula, self._frame, **options)
 
     def missing_patterns(self, *arguments: Any, **options: Any) -> pd.DataFrame:

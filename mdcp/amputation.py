@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames
+from mdcp.arguments import check_choice
 from mdcp.arrays import Bools, Floats
 from mdcp.assessment.tally import read_names
 from mdcp.errors import DataError, OptionError
 from mdcp.frames import native
 from mdcp.frames.lookup import other_columns
-from mdcp.pipeline.settings import check_choice
 
 MECHANISMS = ("mcar", "mar", "self_masking", "censoring")
 _DEFAULT_STRENGTH = 2.0

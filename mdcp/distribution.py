@@ -6,15 +6,15 @@ So the chance of an outcome at the floor is the latent mass below the floor.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
 from mdcp import _distribution
 from mdcp.arrays import Floats
+from mdcp.caching import cached
 
-# The least or the greatest outcome is a limit if this many training rows, and this share, sit on it.
+# The least or greatest outcome is a limit if this many training rows, and this share, sit on it.
 _ATOM_ROWS, _ATOM_SHARE = 5, 0.02
 # Past this size, half a unit is lost in rounding.
 _LARGEST_COUNT = 2.0**48
@@ -84,7 +84,7 @@ class Support:
     def increasing(self) -> bool:
         return self.transform is None or self.transform.increasing
 
-    @cached_property
+    @cached
     def domain(self) -> Floats:
         """The least and the greatest outcome that the transform can give back."""
         return np.sort(self.reported(np.array([-np.inf, np.inf])))

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames, masks
+from mdcp.arguments import check_integer
 from mdcp.arrays import Ints, Words
 from mdcp.assessment.tally import PATTERN, read_names
 from mdcp.errors import DataError
 from mdcp.frames import patterns
 from mdcp.frames.lookup import column_name, other_columns
-from mdcp.pipeline.settings import check_integer
 from mdcp.results import wording
 from mdcp.results.plots import canvas, groups
 

@@ -74,7 +74,7 @@ def arrange(ids: Ints, count: int) -> tuple[Ints, Ints]:
     return _kernels.arrange(np.ascontiguousarray(ids, dtype=np.intp), count)
 
 
-def keyed(masks: Words, *labels: Ints) -> Words:
+def keyed(masks: Words, *labels: np.ndarray) -> Words:
     """Masks with further columns, so that ``number`` also tells these labels apart."""
     return np.column_stack([masks, *(label.astype(np.uint64) for label in labels)])
 
@@ -131,11 +131,16 @@ class Blocks:
         return [part for part in parts if len(part.rows)]
 
 
+def group_by(masks: Words, *labels: np.ndarray) -> tuple[Blocks, Ints]:
+    """A block of row numbers per distinct mask and labels, as they first appear; and the firsts."""
+    ids, first = number(keyed(masks, *labels) if labels else masks)
+    order, offsets = arrange(ids, len(first))
+    return Blocks(masks[first], offsets, order), first
+
+
 def group(masks: Words) -> Blocks:
     """One block of row numbers per distinct mask, in order of first appearance."""
-    ids, first = number(masks)
-    order, offsets = arrange(ids, len(first))
-    return Blocks(masks[first], offsets, order)
+    return group_by(masks)[0]
 
 
 def singly(masks: Words, rows: Ints | None = None) -> Blocks:

@@ -10,16 +10,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack, contextmanager
+from contextlib import ContextDecorator, ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
-import joblib
 import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
 from mdcp.arrays import Ints
+from mdcp.caching import cached
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +27,11 @@ R = TypeVar("R")
 _MOST_THREADS = 256
 
 _n_jobs: ContextVar[int] = ContextVar("n_jobs", default=-1)
-_cores = functools.cache(joblib.cpu_count)
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
@@ -49,8 +53,15 @@ class _SerialBlas(ContextDecorator):
 
     def __init__(self) -> None:
         self._lock, self._inside, self._undo = threading.Lock(), 0, ExitStack()
+        if hasattr(os, "register_at_fork"):
+            # A child would inherit a lock that another thread holds, and wait for it for ever.
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._lock.release,
+            )
 
-    @functools.cached_property
+    @cached
     def _controller(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
@@ -80,7 +91,7 @@ def run(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
     """Apply ``work`` to each piece. Results keep their order, and work inside it is serial."""
     n_jobs = _n_jobs.get()
     if len(pieces) > 1 and n_jobs < 0:
-        n_jobs += _cores() + 1
+        n_jobs += cores() + 1
     workers = min(n_jobs, len(pieces))
     if workers <= 1:
         return [work(piece) for piece in pieces]
@@ -100,7 +111,11 @@ def run(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
             waiting.clear()
 
     # The caller works too, so it never waits for a thread that other callers keep busy.
-    others = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(workers - 1)]
+    others = []
+    # Once the main thread has ended, Python starts no more threads, and the caller works alone.
+    with suppress(RuntimeError):
+        for _ in range(workers - 1):
+            others.append(_pool(os.getpid()).submit(copy_context().run, drain))
     try:
         drain()
     finally:

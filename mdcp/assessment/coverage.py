@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mdcp.arguments import check_integer
 from mdcp.arrays import Floats, Words
 from mdcp.assessment.grouping import PATTERN, Groups
 from mdcp.assessment.tally import Tally
@@ -14,7 +15,6 @@ from mdcp.assessment.uncertainty import CONFIDENCE, clopper_pearson
 from mdcp.assessment.verdict import FALSE_ALARMS, TOO_FEW, UNDERCOVERS, VERDICTS, Evidence
 from mdcp.errors import OptionError
 from mdcp.frames import patterns
-from mdcp.pipeline.settings import check_integer
 
 __all__ = ["CONFIDENCE", "FALSE_ALARMS"]
 

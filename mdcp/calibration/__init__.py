@@ -1,37 +1,22 @@
-"""Calibration methods. They see masks and scores, never a model's insides."""
+"""Comparing new rows with calibration rows, and the methods that choose those rows."""
 
-from mdcp.calibration.answer import Answer, Guarantee, Method
-from mdcp.calibration.auto import WORTH_ROWS, Auto, common_rows, variable_worth
-from mdcp.calibration.by_class import ByClass
-from mdcp.calibration.exact import Exact
-from mdcp.calibration.mondrian import Mondrian
-from mdcp.calibration.nested import Nested, NestedStar
-from mdcp.calibration.sample import Predictions, Query, Sample
-from mdcp.calibration.scores import LABEL_SCORES, IntervalScore, LabelScore, Score
-from mdcp.calibration.split import Split
-from mdcp.calibration.weighted import Propensity, Weighted
+from mdcp.calibration.compared import Compared
+from mdcp.calibration.comparison import Comparison
+from mdcp.calibration.method import Choice, Guarantee, Method, Setup
+from mdcp.calibration.methods import METHODS
+from mdcp.calibration.sample import Prepared, Query, Sample, Scorer, Side
 
 __all__ = [
-    "LABEL_SCORES",
-    "WORTH_ROWS",
-    "Answer",
-    "Auto",
-    "ByClass",
-    "Exact",
+    "METHODS",
+    "Choice",
+    "Compared",
+    "Comparison",
     "Guarantee",
-    "IntervalScore",
-    "LabelScore",
     "Method",
-    "Mondrian",
-    "Nested",
-    "NestedStar",
-    "Predictions",
-    "Propensity",
+    "Prepared",
     "Query",
     "Sample",
-    "Score",
-    "Split",
-    "Weighted",
-    "common_rows",
-    "variable_worth",
+    "Scorer",
+    "Setup",
+    "Side",
 ]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from mdcp.arguments import check_levels
 from mdcp.errors import DataError, OptionError
-from mdcp.pipeline.settings import check_levels
 
 _BETA = (1, 2, -1, 3, -0.5, -1, 0.3, 1.7, 0.4, -0.3)
 _SHARED, _OWN = 0.8, 0.2

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames
+from mdcp.arguments import check_integer
 from mdcp.assessment.coverage import MEAN_SET_SIZE, MEAN_WIDTH, UNDERCOVERS
 from mdcp.errors import DataError
-from mdcp.pipeline.settings import check_integer
 from mdcp.results import wording
 from mdcp.results.plots import canvas, groups
 

@@ -28,6 +28,11 @@ class Formula:
     _factors: tuple[Factor, ...] = ()
     _terms: tuple[Term, ...] = ()
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The predictors' source columns."""
+        return tuple(dict.fromkeys(name for factor in self._factors for name in factor.variables))
+
     def learn(self, frame: pd.DataFrame, rows: Ints | None = None) -> Design:
         """Learn the design, with all levels, knots and means from the positions `rows`."""
         rows = None if rows is None else np.asarray(rows, dtype=np.intp)

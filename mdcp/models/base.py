@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from mdcp import masks, threads
 from mdcp.arrays import Bools, Floats, Ints, Words
+from mdcp.caching import cached
 from mdcp.distribution import Support
 from mdcp.frames import Encoding
 from mdcp.masks import Blocks
@@ -33,6 +33,9 @@ class Rows:
         Numbers on the model's scale, or positions in the classes. Empty for rows to be predicted.
     weights, groups, strata : (n,), optional
         ``groups`` and ``strata`` hold codes. A group's rows stay on one side of every split.
+    unseen, outlying : (n,), optional
+        The rows in which a level that training never saw became a gap, and those with a value far
+        outside the training range.
     """
 
     matrix: Floats
@@ -42,6 +45,8 @@ class Rows:
     weights: Floats | None = None
     groups: Ints | None = None
     strata: Ints | None = None
+    unseen: Bools | None = None
+    outlying: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -117,7 +122,7 @@ class Task:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
-    @cached_property
+    @cached
     def sources(self) -> Words:
         """Per column, the mask of the variables that it depends on."""
         return masks.encode(self.incidence.T)

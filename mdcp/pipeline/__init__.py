@@ -1,1 +1,1 @@
-"""The one split → fit → calibrate sequence, behind the formula calls and the estimators."""
+"""The stages of a fit: options, study, split, blueprint, training, calibration and prediction."""

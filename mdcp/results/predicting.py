@@ -1,215 +1,174 @@
-"""A fit's work on pandas frames: predictions, and their check against outcomes."""
+"""The methods of a fit that answer for each row."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
-from mdcp import frames, threads
-from mdcp.arrays import Floats
-from mdcp.assessment import coverage
-from mdcp.assessment.tally import CLASS, Checked, Grouping, Tally
-from mdcp.calibration import Guarantee
-from mdcp.errors import DataError, OptionError
-from mdcp.formula import Formula
-from mdcp.frames import native, patterns
+from mdcp import frames
+from mdcp.errors import DataError
 from mdcp.frames.cells import listing
-from mdcp.frames.lookup import column_name
-from mdcp.pipeline.predictor import Forecast, Predictor
-from mdcp.pipeline.settings import check_levels
-from mdcp.results import wording
+from mdcp.pipeline.predictor import Predictor
+from mdcp.results import by_row, partitions
+from mdcp.results.base import FitBase
 
 Levels = float | Sequence[float] | None
-
-_GUARANTEES = [guarantee.name.lower() for guarantee in Guarantee]
-
-
-@dataclass(frozen=True)
-class RowFlow:
-    """The rows that were passed, calibration frame included, and those that were left out."""
-
-    n_rows: int
-    n_without_outcome: int
-    n_zero_weight: int
+Sides = Literal["both", "lower", "upper"]
+# From a predictor and a pandas frame to a result.
+Verb = Callable[[Predictor, pd.DataFrame], pd.DataFrame]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Predicting(ABC):
-    """The part of a fit that summaries, plots and reports are built on."""
+def for_rows(predictor: Predictor, verb: Verb, data: Any) -> Any:
+    """A verb's result for any frame or records, in the same library. For Dask it is lazy."""
+    if partitions.is_partitioned(data):
+        return partitions.apply(partial(verb, predictor), data)
+    return frames.like(verb(predictor, predictor.blueprint.frame(data)), data)
 
-    formula: Formula
-    predictor: Predictor
-    flow: RowFlow
-    groups: Hashable | None
-    weights: Hashable | None
 
-    title: ClassVar[str]
-    size_column: ClassVar[str]
-
-    @property
-    def level(self) -> float:
-        """The target coverage that the fit was made for."""
-        return self.predictor.settings.level
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        """The predictors' source columns, in formula order."""
-        return self.predictor.encoding.variables
-
-    @property
-    @abstractmethod
-    def _outcome_name(self) -> str:
-        """What the results are about: "y" for the response log(y)."""
-
-    @abstractmethod
-    def _columns(self, forecast: Forecast) -> dict[str, Any]:
-        """The task's own result columns, with one entry per row and level."""
-
-    @abstractmethod
-    def _sizes(self, forecast: Forecast) -> Floats:
-        """Each row's width or set size, at the forecast's one level."""
-
-    @abstractmethod
-    def _shifts(self, first: Forecast, second: Forecast) -> Floats:
-        """How far each row's prediction moves between two forecasts."""
-
-    @abstractmethod
-    def _against_outcomes(self, forecast: Forecast, frame: pd.DataFrame) -> dict[str, Any]:
-        """The fields ``covered``, ``size`` and, if there is one, ``interval_score`` of Checked."""
-
-    @abstractmethod
-    def _outcomes(self, frame: pd.DataFrame) -> pd.Series:
-        """Each row's number or class, on a fresh index."""
-
-    def _forecast(self, frame: pd.DataFrame, level: Levels) -> Forecast:
-        with threads.limit(self.predictor.settings.n_jobs):
-            table = self.predictor.encoding.read(frame)
-        frames.warn_unseen(table)
-        return self.predictor.predict(table, level, self._weights_of(frame))
-
-    def _weights_of(self, frame: pd.DataFrame) -> Floats | None:
-        if not _has(frame, self.weights):
-            return None
-        known = ~frames.is_missing(frames.column(frame, self.weights))
-        weights = np.full(len(frame), self.predictor.default_weight)
-        weights[known] = frames.read_weights(frames.column(frame, self.weights)[known])
-        return weights
-
-    def _predict(self, frame: pd.DataFrame, level: Levels) -> pd.DataFrame:
-        forecast = self._forecast(frame, level)
-        count = len(forecast.levels)
-        columns = {
-            **({"level": np.tile(forecast.levels, len(frame))} if is_list_like(level) else {}),
-            **self._columns(forecast),
-            **patterns.describe(forecast.masks.repeat(count, axis=0), self.variables),
-            "n_calibration": forecast.n_calibration.T.ravel(),
-            "guarantee": patterns.text_column(_GUARANTEES, forecast.guarantee.T.ravel()),
-        }
-        index = frame.index if count == 1 else frame.index.repeat(count)
-        return pd.DataFrame(columns, index=index.copy(), copy=False)
-
-    def _augment(self, data: Any, level: Levels) -> Any:
-        frame = frames.as_frame(data)
-        result = self._predict(frame, level)
-        if taken := [name for name in result.columns if name in frame.columns]:
-            raise DataError(
-                f"augment adds the columns {listing(taken)}, which the data already have. Rename "
-                "or drop them, or use predict."
-            )
-        repeats = len(result) // max(len(frame), 1)
-        if frame is not data:
-            return native.beside(data, result, repeats)
-        rows = frame.take(np.arange(len(frame)).repeat(repeats)).reset_index(drop=True)
-        return pd.concat([rows, result.reset_index(drop=True)], axis=1).set_axis(result.index)
-
-    def _one_level(self, level: float | None) -> float:
-        if is_list_like(level):
-            raise OptionError("This call takes one level. Make it once for each level.")
-        return self.level if level is None else check_levels(level)[0]
-
-    def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The rows that have an outcome."""
-        observed = self.formula.response.observed(frame)
-        return frame if observed.all() else frame[observed]
-
-    def _test_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The rows that have an outcome, for a call that has nothing to show without any."""
-        if not len(frame := self._labelled(frame)):
-            raise DataError(
-                f"No row of the data has a value of {self._outcome_name!r}, so coverage cannot be "
-                "checked. Pass rows with an outcome that the fit has not seen."
-            )
-        return frame
-
-    def _check(self, frame: pd.DataFrame, level: float | None = None) -> Checked:
-        """Check rows that all have an outcome."""
-        forecast = self._forecast(frame, self._one_level(level))
-        found = self._against_outcomes(forecast, frame)
-        return Checked(
-            masks=forecast.masks,
-            infinite=forecast.unbounded[0] | np.isinf(found["size"]),
-            n_behind=forecast.n_calibration[0] * self._worth_of_a_row(),
-            guarantee=forecast.guarantee[0],
-            **found,
+def _augment(predictor: Predictor, verb: Verb, data: Any) -> Any:
+    data = frames.collected(data)
+    frame = predictor.blueprint.frame(data)
+    result = verb(predictor, frame)
+    if taken := [name for name in result.columns if name in frame.columns]:
+        raise DataError(
+            f"augment adds the columns {listing(taken)}, which the data already have. Rename or "
+            "drop them, or use predict."
         )
+    return frames.beside(data, result, len(result) // max(len(frame), 1))
 
-    def _worth_of_a_row(self) -> float:
-        """In independent rows: less than 1 where calibration rows are clustered or weighted."""
-        sample = self.predictor.calibration
-        if (masses := sample.masses()) is None:
-            return 1.0
-        units = masses if sample.groups is None else np.bincount(sample.groups, masses)
-        return float(units.sum() ** 2 / (units**2).sum() / len(sample))
 
-    def _grouping(
-        self, frame: pd.DataFrame, names: list[Hashable], weights: Hashable | None
-    ) -> Grouping:
-        by_class = CLASS in names and self.predictor.settings.classify
-        classes = self._outcomes(frame) if by_class else None
-        groups = self.groups if _has(frame, self.groups) else None
-        return Grouping.read(frame, names, classes, groups, weights)
+class Predicting(FitBase):
+    def predict(self, data: Any, level: Levels = None, *, side: Sides = "both") -> Any:
+        """Predict each row of ``data``, with a set that is honest for its missing values.
 
-    def _tally(
+        Parameters
+        ----------
+        data : DataFrame, dict, Series or list of dicts
+            The predictors' columns: pandas, polars, Arrow, or Dask for a lazy result. No row is
+            dropped, and the index is kept. In a record, an absent key is a gap.
+        level : float or list of float, optional
+            The fit's level by default. A list gives one row per input row and level, with a
+            ``level`` column; each row's sets are nested.
+        side : {"both", "lower", "upper"}
+            For regression, ``"upper"`` gives a bound that the outcome stays below with the level's
+            guarantee, and ``"lower"`` one that it stays above. The other end is the outcome's limit.
+
+        Returns
+        -------
+        DataFrame
+            ``prediction, lower, upper`` for regression; ``prediction``, ``prob_<label>``,
+            ``in_set_<label>`` and ``set_size`` for classification, with ``lower, upper`` if
+            the labels are ordered; then ``pattern, n_missing,
+            n_calibration, guarantee``.
+
+        Examples
+        --------
+        >>> import mdcp
+        >>> people = mdcp.datasets.load_nhanes()
+        >>> fit = mdcp.regress("sbp ~ age + bmi + chol", people[:6000], model="linear")
+        >>> fit.predict(people[6000:6002].assign(bmi=[27, None], chol=190))["pattern"].tolist()
+        ['(complete)', 'bmi']
+        """
+        return for_rows(self.predictor, partial(by_row.predict, level=level, side=side), data)
+
+    def augment(self, data: Any, level: Levels = None, *, side: Sides = "both") -> Any:
+        """The columns of ``data``, followed by those of `predict`, which has the same parameters.
+
+        Examples
+        --------
+        >>> import mdcp
+        >>> rows = mdcp.datasets.make_gaussian_regression(500, d=2)
+        >>> fit = mdcp.regress("y ~ .", rows[:400], model="linear")
+        >>> list(fit.augment(rows[400:]).columns[:6])
+        ['x1', 'x2', 'y', 'prediction', 'lower', 'upper']
+        """
+        augment = partial(_augment, self.predictor, partial(by_row.predict, level=level, side=side))
+        return partitions.apply(augment, data) if partitions.is_partitioned(data) else augment(data)
+
+    def quantiles(self, data: Any, probabilities: float | Sequence[float]) -> Any:
+        """Estimate quantiles of each row's numeric outcome.
+
+        They are finite and never cross. For a bound with a guarantee, use ``predict(side=)``.
+
+        Parameters
+        ----------
+        data
+            As in `predict`.
+        probabilities : float or list of float
+            Strictly between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            ``probability, quantile, pattern``, with one row per input row and probability.
+
+        Examples
+        --------
+        >>> import mdcp
+        >>> fit = mdcp.regress("sbp ~ age + bmi", mdcp.datasets.load_nhanes())
+        >>> fit.quantiles({"age": 60}, [0.1, 0.5, 0.9])["quantile"].is_monotonic_increasing
+        True
+        """
+        return for_rows(self.predictor, partial(by_row.quantiles, chances=probabilities), data)
+
+    def probability(
         self,
-        frame: pd.DataFrame,
-        names: list[Hashable],
-        level: float | None,
-        weights: Hashable | None,
-    ) -> Tally:
-        frame = self._labelled(frame)
-        grouping = self._grouping(frame, names, weights)
-        return grouping.tally(replace(self._check(frame, level), interval_score=None))
+        data: Any,
+        *,
+        above: float | Hashable | None = None,
+        below: float | Hashable | None = None,
+        of: Any = None,
+    ) -> Any:
+        """The chance of an event for each row, with bounds that carry the row's guarantee.
 
-    def _tables(self, level: float | None = None) -> coverage.Tables:
-        return coverage.Tables(self.variables, self._one_level(level), self.size_column)
+        Parameters
+        ----------
+        data
+            As in `predict`.
+        above, below : number or column name
+            For regression, one of the events y > ``above`` and y ≤ ``below``.
+        of : label
+            For classification, the event that the outcome is this label.
 
-    def _describe(self) -> dict[str, str]:
-        counts, settings, flow = self.predictor.counts, self.predictor.settings, self.flow
-        if settings.folds is None:
-            rows = f"{counts.n_training:,} training, {counts.n_calibration:,} calibration"
-        else:
-            rows = f"{counts.n_training:,} train and calibrate, in {settings.folds} folds"
-        if counts.n_calibration_groups is not None:
-            rows += f" ({counts.n_calibration_groups:,} groups by {self.groups})"
-        if self.weights is not None:
-            rows += f", weighted by {self.weights}"
-        if flow.n_without_outcome:
-            rows += f"; {flow.n_without_outcome:,} left out without an outcome"
-        if flow.n_zero_weight:
-            rows += f"; {flow.n_zero_weight:,} left out with zero weight"
-        return {
-            "Formula": self.formula.text,
-            "Model": self.predictor.models[0].description,
-            "Method": f"{settings.method}, level {self.level:g}",
-            "Rows": rows,
-            "Guarantee": wording.guarantee(self.predictor),
-        }
+        Returns
+        -------
+        DataFrame
+            The estimate ``probability``; ``probability_low, probability_high``, from the rank rule
+            or the Venn–Abers pair; then ``pattern, n_missing, n_calibration, guarantee``. The
+            bounds show how finely the calibration rows settle the chance. They are no confidence
+            interval for one person's true risk.
 
+        Examples
+        --------
+        >>> import mdcp
+        >>> fit = mdcp.regress("hba1c ~ age + bmi", mdcp.datasets.load_nhanes())
+        >>> young, old = fit.probability([{"age": 20}, {"age": 70}], above=6.5)["probability"]
+        >>> young < 0.05 < old
+        True
+        """
+        verb = partial(by_row.probability, above=above, below=below, of=of)
+        return for_rows(self.predictor, verb, data)
 
-def _has(frame: pd.DataFrame, name: Hashable | None) -> bool:
-    """Whether an optional column is there, spelled in any way that ``frames.column`` finds."""
-    return name is not None and column_name(name) in map(column_name, frame.columns)
+    def p_values(self, data: Any) -> Any:
+        """How well an outcome fits each row. It is in the set at level 1 − α if p is above α.
+
+        Parameters
+        ----------
+        data
+            As in `predict`. For regression it holds the outcome too.
+
+        Returns
+        -------
+        DataFrame
+            ``p_value`` of the row's outcome, or NaN if it has none; for classification,
+            ``p_<label>`` for each label. Then ``pattern, n_missing, n_calibration, guarantee``.
+
+        Examples
+        --------
+        >>> import mdcp
+        >>> fit = mdcp.regress("sbp ~ age + bmi", mdcp.datasets.load_nhanes())
+        >>> (fit.p_values([{"age": 30, "bmi": 25, "sbp": s} for s in (115, 190)])["p_value"] > 0.1).tolist()
+        [True, False]
+        """
+        return for_rows(self.predictor, by_row.p_values, data)

@@ -4,16 +4,6 @@ import math
 import textwrap
 
 from mdcp.assessment.coverage import Excerpt
-from mdcp.calibration import common_rows
-from mdcp.pipeline.predictor import Predictor
-
-_MCAR = "if values are missing completely at random"
-_ASSUMED = {
-    "split": "",
-    "mondrian": "",
-    "auto": f" (in rare ones, {_MCAR})",
-    **dict.fromkeys(("exact", "nested", "nested_star"), f", {_MCAR}"),
-}
 
 
 def percent(level: float) -> str:
@@ -67,56 +57,6 @@ def flags(excerpt: Excerpt, noun: str) -> str:
     flagged, groups = excerpt.n_flagged, counted(excerpt.n_groups, noun)
     verb = "falls" if flagged <= 1 else "fall"
     return f"Of {groups}, {flagged or 'none'} {verb} short by more than chance explains."
-
-
-def classes(predictor: Predictor) -> str:
-    """What is promised for each class."""
-    if predictor.settings.by_class:
-        return "The level is held within each class."
-    return "The level is held over all classes together; by_class=True holds it within each."
-
-
-def guarantee(predictor: Predictor) -> str:
-    """What is proved for the options in use, in a sentence or two."""
-    settings = predictor.settings
-    level, method = settings.level, settings.method
-    grouped = predictor.counts.n_calibration_groups is not None
-    sets = "Sets hold the true label" if settings.classify else "Intervals hold the outcome"
-    cases = "new groups' rows" if grouped else "new rows"
-    cases += " of each class" if settings.by_class else ""
-    aim = f"{sets} for about {percent(level)} of {cases}"
-    scope = "on average over patterns" if method == "split" else "in each pattern of missing values"
-    if method == "weighted":
-        return f"{aim}, {scope}. This is approximate: the cause of the gaps is estimated."
-    assumed = _ASSUMED[method]
-    if predictor.default_weight is not None:
-        return (
-            f"{aim} in the weighted population, {scope}{assumed}. This is approximate: it rests on "
-            "the weights being right."
-        )
-    if settings.folds is not None:
-        return (
-            f"{aim}, {scope}{assumed}. This is approximate, because each row both trains and "
-            "calibrates."
-        )
-    if method in ("nested", "nested_star"):
-        floor = (
-            f"; at least {percent(2 * level - 1)} is proved" if level > 0.5 and not grouped else ""
-        )
-        return f"{aim} or more, {scope}, {_MCAR}. This is approximate{floor}."
-    claim = f"{sets} for at least {percent(level)} of {cases}, {scope}"
-    match method:
-        case "split":
-            return f"{claim}. A given pattern may be covered far less often."
-        case "mondrian":
-            return f"{claim}, whatever caused the gaps."
-        case "exact":
-            return f"{claim}, {_MCAR}."
-    common = f"{common_rows(level)} or more calibration {'groups' if grouped else 'rows'}"
-    common += " of that class" if settings.by_class else ""
-    return (
-        f"{claim}: whatever caused the gaps where the pattern has {common}, and otherwise {_MCAR}."
-    )
 
 
 def fields(rows: dict[str, str], width: int = 88) -> str:

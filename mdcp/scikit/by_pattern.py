@@ -14,13 +14,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from mdcp import frames, gaussian, masks
+from mdcp.arguments import check_choice
 from mdcp.arrays import Floats, Words
 from mdcp.errors import DataError, InputTypeError, OptionError
 from mdcp.frames import patterns
 from mdcp.models import Rows, Task
 from mdcp.models.cloning import for_coded_labels
 from mdcp.models.imputation import GaussianFill
-from mdcp.pipeline.settings import check_choice
 from mdcp.scikit.base import TableEstimator, training_set
 from mdcp.scikit.targets import Target, read_classes
 

@@ -11,13 +11,13 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
 from mdcp import masks, threads
+from mdcp.arguments import check_choice
 from mdcp.arrays import Floats, Words
 from mdcp.errors import OptionError
 from mdcp.frames.cells import listing
 from mdcp.frames.lookup import column_name
 from mdcp.models import Rows, Task
 from mdcp.models.linear_classifiers import LDA, InformativeLDA, LinearClassifier, Logistic
-from mdcp.pipeline.settings import check_choice
 from mdcp.scikit.base import TableEstimator, check_flags, training_set
 from mdcp.scikit.targets import Target, read_classes
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mdcp.pipeline.settings import METHODS
 from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
@@ -20,7 +21,6 @@ from mdcp import masks, threads
 from mdcp.datasets import load_nhanes, make_gaussian_regression
 from mdcp.errors import DataError, DataWarning
 from mdcp.pipeline import predictor
-from mdcp.pipeline.settings import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdcp.errors.InfiniteBoundWarning")
 
