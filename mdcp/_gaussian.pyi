@@ -17,13 +17,16 @@ def project(
     covariance: Floats,
     precision: Floats,
     forms: Floats,
-    loadings: Floats,
+    covaried: Floats,
     sources: Words,
     x: Floats,
     masks: Words,
     offsets: Ints,
     rows: Ints,
-) -> tuple[Floats, Floats]: ...
+    mean: Floats,
+    variance: Floats,
+) -> None: ...
+def totals(values: Floats, labels: Ints, count: int, weights: Floats) -> Floats: ...
 def summarise(x: Floats) -> Floats: ...
 def rescale(
     x: Floats, rows: Ints, centre: Floats, factor: Floats, bound: float, out: Floats

@@ -1,18 +1,29 @@
-"""The per-pattern work of a Gaussian model: the E-step, imputation and re-masked scoring.
+"""The per-pattern work of a Gaussian with a dense covariance, and the scaling of its columns.
 
 Rows come in blocks that share a mask. Column j is missing under a mask that overlaps
-``sources[j]``, and its cell, which must be finite, then has no effect. Each block costs one
-solve. Sums run in a fixed order, so a row's result does not depend on its block.
+``sources[j]``, and its cell, which must be finite, then has no effect. Each block costs one solve.
 """
 
 import numpy as np
 
-cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from mdcp._cpu cimport overlaps, vectorised
+from mdcp._conditioning cimport (
+    Columns,
+    add_scaled,
+    apply_forms,
+    dot,
+    index_columns,
+    padded,
+    split_columns,
+    sweep,
+)
+from mdcp._cpu cimport popcount, vectorised
+
+cdef enum:
+    LANES = 8  # masks solved side by side: one mask's system is too small to fill a vector
 
 
 cdef struct Pattern:
@@ -20,131 +31,10 @@ cdef struct Pattern:
     Py_ssize_t n_missing
     Py_ssize_t* missing
     Py_ssize_t* observed
-    double* factor  # p * padded(p)
-    double* work    # p * padded(p)
-    double* left    # padded(p)
-    double* right   # padded(p)
-
-
-cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
-    return (n + 3) & ~3
-
-
-@cython.internal
-cdef class Workspace:
-    """Owns the memory behind a Pattern."""
-
-    cdef Py_ssize_t[::1] indices
-    cdef double[::1] numbers
-    cdef Pattern pattern
-
-    def __cinit__(self, Py_ssize_t p):
-        self.indices = np.empty(2 * p + 1, np.intp)
-        cdef Py_ssize_t width = padded(p), square = p * width
-        self.numbers = np.empty(2 * square + 2 * width + 1)
-        cdef double* start = &self.numbers[0]
-        self.pattern = Pattern(p, 0, &self.indices[0], &self.indices[p], start, start + square,
-                               start + 2 * square, start + 2 * square + width)
-
-
-cdef inline void read_mask(
-    Pattern* pattern, const uint64_t* mask, const uint64_t* sources, Py_ssize_t words
-) noexcept nogil:
-    cdef Py_ssize_t j, k = 0
-    for j in range(pattern.p):
-        pattern.missing[k] = j
-        pattern.observed[j - k] = j
-        k += overlaps(mask, sources + j * words, words)
-    pattern.n_missing = k
-
-
-cdef inline void add_scaled(double* y, double a, const double* x, Py_ssize_t n) noexcept nogil:
-    # Loading four before storing any lets the compiler use vectors with no test for overlap.
-    cdef double sums[4]
-    cdef Py_ssize_t i = 0, lane
-    while i + 4 <= n:
-        for lane in range(4):
-            sums[lane] = y[i + lane] + a * x[i + lane]
-        for lane in range(4):
-            y[i + lane] = sums[lane]
-        i += 4
-    for lane in range(n & 3):
-        y[i + lane] += a * x[i + lane]
-
-
-cdef inline double dot(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
-    # Four sums side by side, which the compiler may hold in one vector.
-    cdef double sums[4]
-    cdef Py_ssize_t i = 0, lane
-    sums[0] = sums[1] = sums[2] = sums[3] = 0
-    while i + 4 <= n:
-        for lane in range(4):
-            sums[lane] += x[i + lane] * y[i + lane]
-        i += 4
-    cdef double total = (sums[0] + sums[2]) + (sums[1] + sums[3])
-    for lane in range(n & 3):
-        total += x[i + lane] * y[i + lane]
-    return total
-
-
-cdef vectorised factorise(
-    const double* matrix, Py_ssize_t p, const Py_ssize_t* chosen, Py_ssize_t k, double* upper
-) noexcept nogil:
-    # U'U is the chosen block of a positive definite matrix. The diagonal is stored inverted.
-    cdef Py_ssize_t i, j
-    cdef double* row
-    cdef double pivot
-    for i in range(k):
-        row = upper + i * k
-        for j in range(i, k):
-            row[j] = matrix[chosen[i] * p + chosen[j]]
-        for j in range(i):
-            add_scaled(row + i, -upper[j * k + i], upper + j * k + i, k - i)
-        pivot = 1 / sqrt(max(row[i], 1e-14 * matrix[chosen[i] * (p + 1)]))
-        for j in range(i + 1, k):
-            row[j] *= pivot
-        row[i] = pivot
-    return 0
-
-
-cdef inline double solve(const double* upper, Py_ssize_t k, double* x) noexcept nogil:
-    # Overwrites x with inv(U'U) x and returns x' inv(U'U) x.
-    cdef Py_ssize_t i
-    cdef double form = 0
-    for i in range(k):
-        x[i] *= upper[i * k + i]
-        form += x[i] * x[i]
-        add_scaled(x + i + 1, -x[i], upper + i * k + i + 1, k - i - 1)
-    for i in range(k - 1, -1, -1):
-        x[i] = (x[i] - dot(upper + i * k + i + 1, x + i + 1, k - i - 1)) * upper[i * k + i]
-    return form
-
-
-cdef vectorised sweep(
-    const double* matrix, Py_ssize_t p, const Py_ssize_t* chosen, Py_ssize_t size,
-    Py_ssize_t pivots, double* work, double* saved,
-) noexcept nogil:
-    # Sweeps the chosen block on its last pivots, into rows padded with zeros. The swept corner
-    # becomes minus its inverse, and the other corner its Schur complement. For small blocks these
-    # loops of one length run faster than the triangular ones of a Cholesky factor.
-    cdef Py_ssize_t i, j, width = padded(size)
-    cdef double* row
-    cdef double inverse
-    memset(work, 0, 8 * size * width)
-    for i in range(size):
-        for j in range(size):
-            work[i * width + j] = matrix[chosen[i] * p + chosen[j]]
-    for i in range(size - pivots, size):
-        row = work + i * width
-        inverse = 1 / max(row[i], 1e-14 * matrix[chosen[i] * (p + 1)])
-        memcpy(saved, row, 8 * width)
-        memset(row, 0, 8 * width)
-        saved[i] = -1
-        for j in range(size):
-            work[j * width + i] = 0
-        for j in range(size):
-            add_scaled(work + j * width, -saved[j] * inverse, saved, width)
-    return 0
+    double* products  # p * padded(p)
+    double* work      # p * padded(p)
+    double* left      # padded(p)
+    double* right     # padded(p)
 
 
 cdef vectorised complete_block(
@@ -155,7 +45,7 @@ cdef vectorised complete_block(
     cdef Py_ssize_t i, a, b, j, p = pattern.p, k = pattern.n_missing, width = padded(k), stride
     cdef double* row
     cdef double* spread = pattern.work
-    cdef double* products = pattern.factor
+    cdef double* products = pattern.products
     cdef double total = 0, weighted, sign
     # sign * spread is the covariance of the missing columns given the others, by the cheaper way.
     if k * k * k <= (p - k) * p * p:
@@ -208,94 +98,223 @@ def complete(
     If ``cross`` is None the cells are filled in. Otherwise x is left alone: ``sums`` gains their
     weighted sums by class, and ``cross + cross.T`` gains what they add to E[x'Wx].
     """
-    cdef Py_ssize_t b, start
-    cdef Workspace space = Workspace(x.shape[1])
-    cdef Pattern* pattern = &space.pattern
-    if x.shape[1] == 0:
+    cdef Py_ssize_t b, start, p = x.shape[1], width = padded(p)
+    if p == 0:
         return
+    cdef Py_ssize_t[:, ::1] indices = np.empty((3, p), np.intp)
+    cdef double[:, ::1] numbers = np.empty((2 * p + 2, width))
+    cdef Columns columns = index_columns(sources, indices[2])
+    cdef Pattern pattern = Pattern(p, 0, &indices[0, 0], &indices[1, 0], &numbers[2, 0],
+                                   &numbers[2 + p, 0], &numbers[0, 0], &numbers[1, 0])
     cdef double* cross_start = NULL if cross is None else &cross[0, 0]
     cdef double* sums_start = NULL if cross is None else &sums[0, 0]
     with nogil:
         for b in range(masks.shape[0]):
             start = offsets[b]
-            read_mask(pattern, &masks[b, 0], &sources[0, 0], masks.shape[1])
+            pattern.n_missing = split_columns(
+                columns, &masks[b, 0], pattern.missing, pattern.observed
+            )
             if pattern.n_missing and offsets[b + 1] > start:
-                complete_block(pattern, &covariance[0, 0], &precision[0, 0], &pulls[0, 0],
+                complete_block(&pattern, &covariance[0, 0], &precision[0, 0], &pulls[0, 0],
                                &x[start, 0], &classes[start], &weights[start],
                                offsets[b + 1] - start, cross_start, sums_start)
 
 
-cdef vectorised project_forms(
-    Pattern* pattern, const double* covariance, const double* precision, const double* forms,
-    const double* loadings, Py_ssize_t q, double* slopes, double* variance,
-) noexcept nogil:
-    # The solve is in whichever block is smaller, the missing or the observed.
-    cdef Py_ssize_t f, a, p = pattern.p, k = pattern.n_missing, seen = p - k
-    cdef double* out
-    if k <= seen:
-        factorise(precision, p, pattern.missing, k, pattern.factor)
-    else:
-        factorise(covariance, p, pattern.observed, seen, pattern.factor)
-    for f in range(q):
-        out = slopes + f * p
-        if k <= seen:
-            for a in range(k):
-                pattern.left[a] = forms[f * p + pattern.missing[a]]
-            variance[f] = solve(pattern.factor, k, pattern.left)
-            for a in range(p):
-                out[a] = forms[f * p + a]
-            for a in range(k):
-                add_scaled(out, -pattern.left[a], precision + pattern.missing[a] * p, p)
-        else:
-            for a in range(seen):
-                pattern.left[a] = loadings[f * p + pattern.observed[a]]
-            variance[f] = dot(forms + f * p, loadings + f * p, p)
-            variance[f] = max(variance[f] - solve(pattern.factor, seen, pattern.left), 0.0)
-            for a in range(seen):
-                out[pattern.observed[a]] = pattern.left[a]
-        for a in range(k):
-            out[pattern.missing[a]] = 0
+cdef vectorised factorise(double* systems, Py_ssize_t size) noexcept nogil:
+    # Cholesky factors of (size, size, LANES) lower triangles, in place, with inverted diagonals.
+    cdef double sums[LANES]
+    cdef double pivots[LANES]
+    cdef Py_ssize_t i, j, m, lane
+    cdef double* row
+    cdef double* top
+    memset(pivots, 0, sizeof(pivots))
+    for j in range(size):
+        top = systems + j * size * LANES
+        for i in range(j, size):
+            row = systems + i * size * LANES
+            for lane in range(LANES):
+                sums[lane] = row[j * LANES + lane]
+            for m in range(j):
+                subtract_product(sums, row + m * LANES, top + m * LANES)
+            if i == j:
+                for lane in range(LANES):
+                    pivots[lane] = 1 / sqrt(max(sums[lane], 1e-14 * row[j * LANES + lane]))
+                    sums[lane] = 1
+            for lane in range(LANES):
+                row[j * LANES + lane] = sums[lane] * pivots[lane]
     return 0
 
 
-cdef vectorised apply_forms(
-    const double* slopes, Py_ssize_t q, Py_ssize_t p, const double* x, const Py_ssize_t* rows,
-    Py_ssize_t n, double* out, Py_ssize_t stride,
+cdef inline void subtract_product(double* sums, const double* x, const double* y) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        sums[lane] -= x[lane] * y[lane]
+
+
+cdef vectorised solve(
+    const double* factors, Py_ssize_t size, double* x, double* form
 ) noexcept nogil:
-    cdef Py_ssize_t i, f
-    for i in range(n):
-        for f in range(q):
-            out[f * stride + i] = dot(slopes + f * p, x + rows[i] * p, p)
+    # In each lane, overwrites x with inv(LL') x, and sets form to x' inv(LL') x.
+    cdef double sums[LANES]
+    cdef double squares[LANES]
+    cdef Py_ssize_t i, m, lane
+    memset(squares, 0, sizeof(squares))
+    for i in range(size):
+        memcpy(sums, x + i * LANES, sizeof(sums))
+        for m in range(i):
+            subtract_product(sums, factors + (i * size + m) * LANES, x + m * LANES)
+        for lane in range(LANES):
+            sums[lane] *= factors[i * (size + 1) * LANES + lane]
+            squares[lane] += sums[lane] * sums[lane]
+        memcpy(x + i * LANES, sums, sizeof(sums))
+    memcpy(form, squares, sizeof(squares))
+    for i in range(size - 1, -1, -1):
+        memcpy(sums, x + i * LANES, sizeof(sums))
+        for m in range(size - 1, i, -1):
+            subtract_product(sums, factors + (m * size + i) * LANES, x + m * LANES)
+        for lane in range(LANES):
+            sums[lane] *= factors[i * (size + 1) * LANES + lane]
+        memcpy(x + i * LANES, sums, sizeof(sums))
     return 0
+
+
+cdef struct Lane:
+    # One mask's system. It is in the smaller block: the missing columns of the precision, or the
+    # observed ones of the covariance.
+    Py_ssize_t n_missing
+    Py_ssize_t size
+    const Py_ssize_t* chosen
+    const double* matrix  # (p, p)
+    const double* sides   # (forms, p)
+
+
+cdef inline void load(
+    Lane lane, Py_ssize_t p, Py_ssize_t q, Py_ssize_t size, double* system, double* sides
+) noexcept nogil:
+    # A system smaller than its neighbours' is padded with the identity, which changes no digit.
+    cdef Py_ssize_t i, j
+    cdef const double* row
+    for i in range(lane.size):
+        row = lane.matrix + lane.chosen[i] * p
+        for j in range(i + 1):
+            system[(i * size + j) * LANES] = row[lane.chosen[j]]
+        for j in range(q):
+            sides[(j * size + i) * LANES] = lane.sides[j * p + lane.chosen[i]]
+    for i in range(lane.size, size):
+        for j in range(i + 1):
+            system[(i * size + j) * LANES] = i == j
+        for j in range(q):
+            sides[(j * size + i) * LANES] = 0
+
+
+cdef vectorised absorb(
+    Lane lane, Py_ssize_t p, const double* form, const double* solution, double* slopes
+) noexcept nogil:
+    # Moves a form's weight from the missing columns to the observed ones that predict them.
+    cdef double sums[8]
+    cdef Py_ssize_t a, j, start = 0
+    cdef const double* row
+    while start + 8 <= p:
+        memcpy(sums, form + start, sizeof(sums))
+        for a in range(lane.size):
+            row = lane.matrix + lane.chosen[a] * p + start
+            for j in range(8):
+                sums[j] -= solution[a * LANES] * row[j]
+        memcpy(slopes + start, sums, sizeof(sums))
+        start += 8
+    memcpy(slopes + start, form + start, (p - start) * sizeof(double))
+    for a in range(lane.size if start < p else 0):
+        row = lane.matrix + lane.chosen[a] * p
+        add_scaled(slopes + start, -solution[a * LANES], row + start, p - start)
+    for a in range(lane.size):
+        slopes[lane.chosen[a]] = 0
+    return 0
+
+
+cdef order_by_gaps(const uint64_t[:, ::1] masks):
+    # Neighbours with equally many gaps need little padding.
+    counts_array = np.zeros(masks.shape[0], np.uint16)
+    cdef unsigned short[::1] counts = counts_array
+    cdef Py_ssize_t b, w
+    for b in range(masks.shape[0]):
+        for w in range(masks.shape[1]):
+            counts[b] += popcount(masks[b, w])
+    return counts_array.argsort(kind="stable")
 
 
 def project(
     const double[:, ::1] covariance, const double[:, ::1] precision, const double[:, ::1] forms,
-    const double[:, ::1] loadings, const uint64_t[:, ::1] sources, const double[:, ::1] x,
+    const double[:, ::1] covaried, const uint64_t[:, ::1] sources, const double[:, ::1] x,
     const uint64_t[:, ::1] masks, const Py_ssize_t[::1] offsets, const Py_ssize_t[::1] rows,
+    double[:, ::1] mean, double[:, ::1] variance,
 ):
     """Conditional moments of linear forms of a zero-mean Gaussian, given the observed columns.
 
-    ``loadings`` is ``forms @ covariance``. Returns the means, (forms, rows), and the variances,
+    ``covaried`` is ``forms @ covariance``. Sets ``mean``, (forms, rows), and ``variance``,
     (blocks, forms).
     """
-    cdef Py_ssize_t p = x.shape[1], q = forms.shape[0], b
-    mean_array, variance_array = np.zeros((q, rows.shape[0])), np.zeros((masks.shape[0], q))
-    if p == 0 or q == 0:
-        return mean_array, variance_array
-    cdef double[:, ::1] mean = mean_array, variance = variance_array
+    cdef Py_ssize_t p = x.shape[1], q = forms.shape[0], most = p // 2 + 1
+    cdef Py_ssize_t first = 0, used, size, i, b, f, a, k
+    cdef const Py_ssize_t[::1] order = order_by_gaps(masks)
+    cdef Py_ssize_t[:, ::1] indices = np.empty((2 * LANES + 1, p), np.intp)
+    cdef double[:, ::1] numbers = np.empty((q + (q + most) * most, LANES))
     cdef double[:, ::1] slopes = np.empty((q, p))
-    cdef Workspace space = Workspace(p)
-    cdef Pattern* pattern = &space.pattern
+    cdef double* systems = &numbers[q, 0]
+    cdef double* sides = &numbers[q + most * most, 0]
+    cdef double* solution
+    cdef Columns columns = index_columns(sources, indices[2 * LANES])
+    cdef Lane lanes[LANES]
     with nogil:
-        for b in range(masks.shape[0]):
-            read_mask(pattern, &masks[b, 0], &sources[0, 0], masks.shape[1])
-            project_forms(pattern, &covariance[0, 0], &precision[0, 0], &forms[0, 0],
-                          &loadings[0, 0], q, &slopes[0, 0], &variance[b, 0])
-            if offsets[b + 1] > offsets[b]:
-                apply_forms(&slopes[0, 0], q, p, &x[0, 0], &rows[offsets[b]],
-                            offsets[b + 1] - offsets[b], &mean[0, offsets[b]], mean.shape[1])
-    return mean_array, variance_array
+        while first < masks.shape[0]:
+            used, size = min(<Py_ssize_t>LANES, masks.shape[0] - first), 0
+            for i in range(used):
+                k = split_columns(
+                    columns, &masks[order[first + i], 0], &indices[i, 0], &indices[LANES + i, 0]
+                )
+                if 2 * k <= p:
+                    lanes[i] = Lane(k, k, &indices[i, 0], &precision[0, 0], &forms[0, 0])
+                else:
+                    lanes[i] = Lane(
+                        k, p - k, &indices[LANES + i, 0], &covariance[0, 0], &covaried[0, 0]
+                    )
+                size = max(size, lanes[i].size)
+            for i in range(used, LANES):
+                lanes[i].size = 0
+            for i in range(LANES):
+                load(lanes[i], p, q, size, systems + i, sides + i)
+            factorise(systems, size)
+            for f in range(q):
+                solve(systems, size, sides + f * size * LANES, &numbers[f, 0])
+            for i in range(used):
+                b = order[first + i]
+                for f in range(q):
+                    solution = sides + f * size * LANES + i
+                    if 2 * lanes[i].n_missing <= p:
+                        variance[b, f] = numbers[f, i]
+                        absorb(lanes[i], p, &forms[f, 0], solution, &slopes[f, 0])
+                        continue
+                    variance[b, f] = max(dot(&forms[f, 0], &covaried[f, 0], p) - numbers[f, i], 0.0)
+                    memset(&slopes[f, 0], 0, p * sizeof(double))
+                    for a in range(lanes[i].size):
+                        slopes[f, lanes[i].chosen[a]] = solution[a * LANES]
+                if offsets[b + 1] > offsets[b]:
+                    apply_forms(&slopes[0, 0], q, p, &x[0, 0], &rows[offsets[b]],
+                                offsets[b + 1] - offsets[b], &mean[0, offsets[b]], mean.shape[1])
+            first += LANES
+
+
+def totals(
+    const double[:, :] values, const Py_ssize_t[:] labels, Py_ssize_t count, const double[:] weights
+):
+    """The weighted sum of the rows of ``values`` that have each label in ``range(count)``."""
+    cdef Py_ssize_t i, j
+    out_array = np.zeros((count, values.shape[1]))
+    cdef double[:, ::1] out = out_array
+    with nogil:
+        for i in range(values.shape[0]):
+            for j in range(values.shape[1]):
+                out[labels[i], j] += weights[i] * values[i, j]
+    return out_array
 
 
 def summarise(const double[:, ::1] x):

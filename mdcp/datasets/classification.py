@@ -9,7 +9,7 @@ from scipy.special import expit, ndtr
 from mdcp import masks
 from mdcp.arrays import Floats
 from mdcp.errors import DataError, LimitError, OptionError
-from mdcp.gaussian import Gaussian, Projection, Scaler
+from mdcp.gaussian import Dense, Gaussian, Projection, Scaler
 
 Seed = int | np.random.Generator | None
 
@@ -195,7 +195,7 @@ def _read_columns(data: pd.DataFrame, maker: str) -> Floats:
 def _projection(covariance: Floats, form: Floats) -> Projection:
     d = len(form)
     scaler, sources = Scaler(np.zeros(d), np.ones(d)), masks.encode(np.eye(d, dtype=bool))
-    return Projection(Gaussian.of(scaler, np.zeros((1, d)), covariance, sources), form[None])
+    return Projection(Gaussian(scaler, np.zeros((1, d)), Dense(covariance), sources), form[None])
 
 
 def _discriminant(d: int, correlation: float, truth: int) -> tuple[Projection, float]:

@@ -1,66 +1,23 @@
 """A fitted Gaussian, and what it says about a row whose columns are partly missing."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
-from mdcp import _gaussian, masks, threads
+from mdcp import masks, threads
 from mdcp.arrays import Floats, Ints, Words
+from mdcp.gaussian.covariance import Dense, LowRank
+from mdcp.gaussian.scaler import Scaler
 from mdcp.masks import Blocks
 
 _CELLS_PER_TASK = 1 << 17
-# Standardised cells are held within this, so that their products stay finite.
-_LARGEST = 1e100
-
-
-def whitener(covariance: Floats) -> Floats:
-    """W with W Σ W' = I. Raises LinAlgError unless Σ is positive definite."""
-    if not len(covariance):
-        return covariance
-    lower, failed = dpotrf(covariance, lower=True)
-    if failed:
-        raise np.linalg.LinAlgError
-    return np.ascontiguousarray(dtrtri(lower, lower=True)[0])
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """Takes columns to a common origin and spread. A constant column has factor 0."""
-
-    centre: Floats
-    factor: Floats
-
-    @classmethod
-    def learn(cls, matrix: Floats) -> Self:
-        count, mean, squares = _gaussian.summarise(matrix)
-        spread = np.sqrt(squares / np.maximum(count, 1))
-        # A spread within rounding error of the values is no information.
-        varies = spread > 2 * np.spacing(np.abs(mean))
-        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
-
-    @property
-    def spread(self) -> Floats:
-        """One standardised unit in each column's own units, or 0 for a constant column."""
-        return np.divide(1, self.factor, out=np.zeros_like(self.factor), where=self.factor > 0)
-
-    def __call__(self, matrix: Floats, rows: Ints | None = None, spare: int = 0) -> Floats:
-        """The standardised rows with zero in each gap, followed by ``spare`` unset columns."""
-        rows = np.arange(len(matrix)) if rows is None else rows
-        out = np.empty((len(rows), matrix.shape[1] + spare))
-        threads.run(
-            lambda span: _gaussian.rescale(
-                matrix, rows[span], self.centre, self.factor, _LARGEST, out[span]
-            ),
-            threads.spans(len(rows), _CELLS_PER_TASK // max(out.shape[1], 1)),
-        )
-        return out
 
 
 @dataclass(frozen=True)
 class Gaussian:
-    """Class means and one covariance, of columns standardised by ``scaler``.
+    """Class means, (classes, p), and one covariance, of columns standardised by ``scaler``.
 
     The weighted average of the class means is zero. ``sources[j]`` is the mask of the variables
     that column j depends on.
@@ -68,84 +25,86 @@ class Gaussian:
 
     scaler: Scaler
     means: Floats
-    covariance: Floats
-    precision: Floats
+    structure: Dense | LowRank
     sources: Words
-    n_iterations: int = 0
 
     @classmethod
-    def of(
-        cls, scaler: Scaler, means: Floats, covariance: Floats, sources: Words, iterations: int = 0
+    def centred(
+        cls,
+        scaler: Scaler,
+        means: Floats,
+        counts: Floats,
+        structure: Dense | LowRank,
+        sources: Words,
     ) -> Self:
-        """A Gaussian whose precision is worked out from its positive definite covariance."""
-        whiten = whitener(covariance)
-        means, covariance = np.ascontiguousarray(means), np.ascontiguousarray(covariance)
-        return cls(scaler, means, covariance, whiten.T @ whiten, sources, iterations)
+        """The Gaussian with its origin at the mean of classes that have these counts."""
+        centre = counts @ means / counts.sum()
+        return cls(scaler.moved(centre), means - centre, structure, sources)
 
-    def impute(self, matrix: Floats, row_masks: Words, classes: Ints | None = None) -> Floats:
-        """The standardised matrix with each gap at its conditional mean, given the row's class."""
-        blocks = masks.group(row_masks)
-        x = self.scaler(matrix, blocks.rows)
-        pulls = self.means @ self.precision if classes is not None else np.zeros((1, x.shape[1]))
-        classes = np.zeros(len(x), np.intp) if classes is None else classes[blocks.rows]
-        unit = np.ones(len(x))
+    @property
+    def covariance(self) -> Floats:
+        return self.structure.matrix
+
+    @property
+    def block_rows(self) -> int:
+        """About how many rows are projected in the time that one more mask takes."""
+        return 4 + len(self.sources) // 4
+
+    def fill(self, x: Floats, patterns: Words, offsets: Ints) -> None:
+        """Replace the zero in each gap by its conditional mean. Rows are in block order."""
 
         def work(span: slice) -> None:
-            offsets = blocks.offsets[span.start : span.stop + 1]
-            _gaussian.complete(
-                self.covariance, self.precision, pulls, self.sources, x, classes, unit,
-                blocks.masks[span], offsets, None, None,
-            )  # fmt: skip
+            self.structure.fill(
+                x, self.sources, patterns[span], offsets[span.start : span.stop + 1]
+            )
 
-        threads.run(work, threads.spans_by_cost((blocks.sizes + 4) * x.shape[1], _CELLS_PER_TASK))
+        if x.size:
+            costs = (offsets[1:] - offsets[:-1] + 4) * x.shape[1]
+            threads.run(work, threads.spans_by_cost(costs, _CELLS_PER_TASK))
+
+    def impute(self, matrix: Floats, row_masks: Words) -> Floats:
+        """The standardised matrix with each gap at its conditional mean."""
+        blocks = masks.group(row_masks)
+        x = self.scaler(matrix, blocks.rows)
+        self.fill(x, blocks.masks, blocks.offsets)
         return x.take(masks.inverse(blocks.rows), axis=0)
-
-    def hidden_covariance(self, patterns: Words, weights: Floats) -> Floats:
-        """The weighted sum, over masks, of the covariance given the observed columns."""
-        p = len(self.precision)
-
-        def work(span: slice) -> Floats:
-            # The E-step of one row at the origin per mask: only the covariance is left.
-            n, half = span.stop - span.start, np.zeros((p, p))
-            _gaussian.complete(
-                self.covariance, self.precision, np.zeros((1, p)), self.sources, np.zeros((n, p)),
-                np.zeros(n, np.intp), weights[span], patterns[span], np.arange(n + 1),
-                half, np.zeros((1, p)),
-            )  # fmt: skip
-            return half
-
-        spans = threads.spans(len(patterns), max(_CELLS_PER_TASK // max(p, 1), 2 * p))
-        half = sum(threads.run(work, spans), np.zeros((p, p)))
-        return half + half.T
 
     def pooled(self, counts: Floats) -> "Gaussian":
         """One Gaussian with the mean and covariance of this mixture, restandardised."""
-        shares = counts / counts.sum()
-        total = self.covariance + self.means.T @ (shares[:, None] * self.means)
-        spread = np.sqrt(total.diagonal())
-        scaler = Scaler(self.scaler.centre, self.scaler.factor / spread)
-        covariance = total / np.outer(spread, spread)
-        return Gaussian.of(scaler, np.zeros((1, len(total))), covariance, self.sources)
+        total = self.structure.plus(self.means * np.sqrt(counts / counts.sum())[:, None])
+        factors = 1 / np.sqrt(total.variances)
+        scaler = Scaler(self.scaler.centre, self.scaler.factor * factors)
+        return Gaussian(scaler, np.zeros((1, len(factors))), total.scaled(factors), self.sources)
 
 
+@dataclass(frozen=True)
 class Projection:
     """Linear forms of the standardised columns, (forms, p), as seen through any mask."""
 
-    def __init__(self, gaussian: Gaussian, forms: Floats) -> None:
-        self.gaussian = gaussian
-        self.forms = np.ascontiguousarray(forms)
-        self._loadings = self.forms @ gaussian.covariance
+    gaussian: Gaussian
+    forms: Floats
+
+    @cached_property
+    def covaried(self) -> Floats:
+        """The covariance of each form with each column."""
+        return self.gaussian.structure.times(self.forms)
 
     def __call__(self, x: Floats, blocks: Blocks) -> tuple[Floats, Floats]:
         """Conditional means, (forms, rows), and conditional variances, (blocks, forms).
 
         ``x`` comes from the Gaussian's scaler. The Gaussian is taken to have mean zero.
         """
-        g = self.gaussian
-        return _gaussian.project(
-            g.covariance, g.precision, self.forms, self._loadings, g.sources, x,
-            blocks.masks, blocks.offsets, blocks.rows,
-        )  # fmt: skip
+        g, forms = self.gaussian, np.ascontiguousarray(self.forms)
+        means = np.zeros((len(forms), len(blocks.rows)))
+        variances = np.zeros((len(blocks), len(forms)))
+        if forms.size:
+            g.structure.project(forms, self.covaried, g.sources, x, blocks, means, variances)
+        return means, variances
+
+    def variances(self, patterns: Words) -> Floats:
+        """The forms' conditional variances under each mask, (masks, forms)."""
+        no_rows = Blocks(patterns, np.zeros(len(patterns) + 1, np.intp), np.zeros(0, np.intp))
+        return self(np.zeros((0, self.forms.shape[1])), no_rows)[1]
 
     def slopes(self, mask: Words) -> Floats:
         """The forms' coefficients, (forms, p), on the standardised columns under one mask."""

@@ -3,6 +3,8 @@
 Strengths are averaged over a grid, not maximised, so that they move smoothly during EM.
 """
 
+import math
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -10,11 +12,13 @@ from mdcp.arrays import Floats
 
 _PRIOR_ROWS = np.geomspace(0.05, 1e5, 36)
 _PENALTIES = np.geomspace(1e-6, 1e6, 49)
+# Keeps an exact fit, or a constant outcome, from having zero variance.
+_LEAST_VARIANCE = 1e-10
 
 
 def _average(grid: Floats, log_evidence: Floats) -> float:
     chance = np.exp(log_evidence - log_evidence.max())
-    return float(np.exp(chance @ np.log(grid) / chance.sum()))
+    return math.exp(chance @ np.log(grid) / chance.sum())
 
 
 class CovariancePrior:
@@ -36,22 +40,25 @@ class CovariancePrior:
         return _average(_PRIOR_ROWS, self._constant - self._power * log_determinant)
 
 
+def ridge_penalty(eigenvalues: Floats, rotated: Floats, yy: float, n: float) -> float:
+    """The penalty of a Bayesian ridge regression. ``rotated`` is x'y in the eigenvectors of x'x."""
+    widened = eigenvalues + _PENALTIES[:, None]
+    unexplained = np.maximum(yy - (1 / widened) @ rotated**2, _LEAST_VARIANCE * n)
+    complexity = np.log(widened / _PENALTIES[:, None]).sum(axis=1)
+    log_evidence = -(complexity + n * np.log(unexplained)) / 2
+    # With more columns than rows the likelihood is flat in small penalties, which interpolate.
+    # A flat prior on the share of variance explained rules them out.
+    odds = eigenvalues.sum() / n / _PENALTIES
+    return _average(_PENALTIES, log_evidence + np.log(odds / (1 + odds) ** 2 + 1e-300))
+
+
 def ridge(
     eigenvalues: Floats, eigenvectors: Floats, xy: Floats, yy: float, n: float
 ) -> tuple[Floats, float]:
     """Slopes and noise variance of a Bayesian ridge regression, from centred cross-products."""
     rotated = xy @ eigenvectors
-    # The floor keeps an exact fit, or a constant outcome, from having zero variance.
-    floor = 1e-10 * n
-    unexplained = np.maximum(yy - (rotated**2 / (eigenvalues + _PENALTIES[:, None])).sum(1), floor)
-    complexity = np.log1p(eigenvalues / _PENALTIES[:, None]).sum(axis=1)
-    log_evidence = -(complexity + n * np.log(unexplained)) / 2
-    # With more columns than rows the likelihood is flat in small penalties, which interpolate.
-    # A flat prior on the share of variance explained rules them out.
-    odds = eigenvalues.sum() / n / _PENALTIES
-    log_evidence += np.log(odds + 1e-300) - 2 * np.log1p(odds)
-    slopes = rotated / (eigenvalues + _average(_PENALTIES, log_evidence))
-    return eigenvectors @ slopes, max(yy - float(slopes @ rotated), floor) / n
+    slopes = rotated / (eigenvalues + ridge_penalty(eigenvalues, rotated, yy, n))
+    return eigenvectors @ slopes, max((yy - float(slopes @ rotated)) / n, _LEAST_VARIANCE)
 
 
 def dirichlet_rows(counts: Floats, shares: Floats) -> float:

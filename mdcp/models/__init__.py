@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from mdcp import threads
-from mdcp.models import linear_classifiers
+from mdcp.models import classification
 from mdcp.models.base import Model, Rows, Task
-from mdcp.models.boosted import classification, regression
+from mdcp.models.boosted import regression
 from mdcp.models.linear import Linear
 from mdcp.models.quantile import fit_quantile
 
@@ -20,9 +20,11 @@ REGRESSORS: dict[str, Callable[..., Model]] = {
 }
 
 CLASSIFIERS: dict[str, Callable[..., Model]] = {
-    "auto": classification.auto,
-    "boosting": classification.Boosting,
-    **linear_classifiers.MODELS,
+    "auto": classification.fit_auto,
+    "boosting": classification.fit_boosting,
+    "lda": classification.fit_lda,
+    "lda_mnar": classification.fit_informative_lda,
+    "logistic": classification.fit_logistic,
 }
 
 

@@ -17,7 +17,14 @@ from mdcp.errors import OptionError
 from mdcp.frames.cells import listing
 from mdcp.frames.lookup import column_name
 from mdcp.models import Rows, Task
-from mdcp.models.linear_classifiers import LDA, InformativeLDA, LinearClassifier, Logistic
+from mdcp.models.classification import (
+    LDA,
+    LinearClassifier,
+    Logistic,
+    fit_informative_lda,
+    fit_lda,
+    fit_logistic,
+)
 from mdcp.scikit.base import TableEstimator, check_flags, training_set
 from mdcp.scikit.targets import Target, read_classes
 
@@ -165,13 +172,13 @@ class PatternLDA(_Projected):
             "sparse": self.sparse,
         }
         model = (
-            InformativeLDA(rows, task, hard_threshold=self.hard_threshold, **options)
+            fit_informative_lda(rows, task, hard_threshold=self.hard_threshold, **options)
             if self.mnar
-            else LDA(rows, task, **options)
+            else fit_lda(rows, task, **options)
         )
-        centre, spread = model.rule.scaler.centre, model.rule.scaler.spread
-        self.priors_, self.means_ = model.priors, centre + model.rule.means * spread
-        self.covariance_ = model.rule.covariance * np.outer(spread, spread)
+        centre, spread = model.gaussian.scaler.centre, model.gaussian.scaler.spread
+        self.priors_, self.means_ = model.priors, centre + model.gaussian.means * spread
+        self.covariance_ = model.gaussian.covariance * np.outer(spread, spread)
         return model
 
     def _checked_priors(self) -> Floats | None:
@@ -230,6 +237,6 @@ class PatternLogistic(_Projected):
             penalty = float(given)
         elif not (isinstance(given, str) and given == "auto"):
             raise OptionError(f'penalty must be "auto" or a number from 0 up, not {given!r}.')
-        model = Logistic(rows, task, penalty=penalty, exact=penalty is not None)
+        model = fit_logistic(rows, task, penalty=penalty, exact=penalty is not None)
         self.penalty_ = model.penalty
         return model

@@ -10,13 +10,14 @@ from scipy.special import softmax
 
 from mdcp import masks
 from mdcp.masks import Blocks
-from mdcp.models.linear_classifiers import LDA, MODELS, InformativeLDA
+from mdcp.models.classification import fit_informative_lda, fit_lda, fit_logistic
 
+MODELS = {"lda": fit_lda, "lda_mnar": fit_informative_lda, "logistic": fit_logistic}
 VARIANTS = {
     **MODELS,
-    "available": partial(LDA, estimates="available"),
-    "sparse": partial(LDA, sparse=True),
-    "hard_threshold": partial(InformativeLDA, hard_threshold=True),
+    "available": partial(fit_lda, estimates="available"),
+    "sparse": partial(fit_lda, sparse=True),
+    "hard_threshold": partial(fit_informative_lda, hard_threshold=True),
 }
 
 

@@ -1,5 +1,6 @@
 """The integrated logistic model against slow references, and against the best possible rule."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.preprocessing import scale
 
 from mdcp import datasets
 from mdcp.errors import ConvergenceWarning
-from mdcp.models.linear_classifiers import LDA, Logistic, optimise
-from mdcp.models.linear_classifiers.likelihood import Likelihood
+from mdcp.models.classification import fit_logistic, optimise
+from mdcp.models.classification.base import Targets, fit_gaussian
+from mdcp.models.classification.likelihood import Likelihood
 from mdcp.scikit import PatternLogistic
 
 
@@ -31,20 +33,22 @@ def integrated(x, gaussian, theta):
 
 
 def parameters(model):
-    return np.hstack([model.projection.forms, model.intercepts])
+    return np.hstack([model.projection.forms, model.intercepts[:, None]])
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_predictions_loss_and_gradient(n_classes):
     data = Table.draw(80, 4, n_classes, missing=0.4)
-    model, rng = data.fit(Logistic), np.random.default_rng(1)
+    model, rng = data.fit(fit_logistic), np.random.default_rng(1)
 
     def reference(theta):
         return np.array([integrated(x, model.gaussian, theta) for x in data.x])
 
     assert_allclose(data.probabilities(model), reference(parameters(model)), atol=1e-10)
     weights, theta = rng.uniform(0, 2, 80), rng.normal(size=parameters(model).shape)
-    likelihood = Likelihood(model.gaussian, data.rows, data.y, weights, n_classes)
+    likelihood = Likelihood(
+        model.gaussian, data.rows, replace(Targets.of(data.rows, data.task), weights=weights)
+    )
     loss, gradient = likelihood(theta)
     assert_allclose(loss, -weights @ np.log(reference(theta)[np.arange(80), data.y]))
     numeric = approx_fprime(theta.ravel(), lambda t: likelihood(t.reshape(theta.shape))[0], 1e-7)
@@ -54,9 +58,9 @@ def test_predictions_loss_and_gradient(n_classes):
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_the_fit_is_the_penalised_maximum(n_classes):
     data = Table.draw(300, 4, n_classes)
-    model = data.fit(Logistic, penalty=3.0, exact=True)
+    model = data.fit(fit_logistic, penalty=3.0, exact=True)
     theta = parameters(model)
-    _, gradient = Likelihood(model.gaussian, data.rows, data.y, np.ones(300), n_classes)(theta)
+    _, gradient = Likelihood(model.gaussian, data.rows, Targets.of(data.rows, data.task))(theta)
     assert_allclose(-gradient, 3 * theta * [1, 1, 1, 1, 0], atol=1e-4)
 
 
@@ -81,24 +85,25 @@ def test_the_penalty_finds_the_size_of_the_slopes(size):
 
 def test_one_shared_information_matrix_gives_a_like_fit(monkeypatch):
     data = Table.draw(600, 5, 4)
-    expected = data.probabilities(data.fit(Logistic))
+    expected = data.probabilities(data.fit(fit_logistic))
     monkeypatch.setattr(optimise, "_MOST_PRODUCTS", 0)
-    assert_allclose(data.probabilities(data.fit(Logistic)), expected, atol=0.02)
+    assert_allclose(data.probabilities(data.fit(fit_logistic)), expected, atol=0.02)
 
 
-def test_it_can_start_from_the_gaussian_of_an_lda():
+def test_the_classes_pool_to_the_gaussian_of_all_rows():
     data = Table.draw(3000, 4, 3)
-    given, own = data.fit(Logistic, gaussian=data.fit(LDA).gaussian), data.fit(Logistic)
-    assert_allclose(given.gaussian.covariance, own.gaussian.covariance, atol=0.03)
-    assert np.abs(data.probabilities(given) - data.probabilities(own)).mean() < 0.005
-    assert data.fit(Logistic, gaussian=own.gaussian).gaussian is own.gaussian
+    targets = Targets.of(data.rows, data.task)
+    pooled = fit_gaussian(data.rows, data.task, targets).pooled(targets.counts)
+    whole = fit_gaussian(data.rows, data.task, None)
+    assert_allclose(pooled.covariance, whole.covariance, atol=0.03)
+    assert_allclose(pooled.scaler.factor, whole.scaler.factor, rtol=0.02)
 
 
 def test_stopping_early_is_reported(monkeypatch):
     monkeypatch.setattr(optimise, "_STEPS_PER_ROUND", 1)
     monkeypatch.setattr(optimise, "_MOST_ROUNDS", 1)
     with pytest.warns(ConvergenceWarning, match="larger penalty"):
-        Table.draw(100, 3, 2).fit(Logistic, penalty=0.0)
+        Table.draw(100, 3, 2).fit(fit_logistic, penalty=0.0)
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6])

@@ -34,12 +34,13 @@ def in_own_units(model):
 
 
 @pytest.mark.parametrize("n_classes", [1, 3])
-def test_em_stops_at_a_fixed_point_of_textbook_em(n_classes):
+def test_em_stops_at_a_fixed_point_of_textbook_em(n_classes, monkeypatch):
+    monkeypatch.setattr(em, "_EXACT_TOLERANCE", 1e-14)
     rng = np.random.default_rng(1)
     classes, weights = rng.integers(n_classes, size=300), rng.uniform(0.5, 2, 300)
     x = sample(300, 4, 0.3) + classes[:, None]
     options = {"classes": classes, "n_classes": n_classes, "weights": weights}
-    means, covariance = in_own_units(fit(x, prior_rows=0, tolerance=1e-14, **options).gaussian)
+    means, covariance = in_own_units(fit(x, shrink=False, **options).gaussian)
     steps = [condition(row, means[c], covariance) for row, c in zip(x, classes, strict=True)]
     filled, spreads = map(np.array, zip(*steps, strict=True))
     new_means = [np.average(filled, 0, weights * (classes == c)) for c in range(n_classes)]
@@ -75,14 +76,12 @@ def test_scaler_matches_numpy_and_zeroes_what_does_not_vary():
     assert_allclose(scaler(x), np.nan_to_num((x - scaler.centre) * scaler.factor))
 
 
-def test_threads_and_the_warm_start_leave_the_estimate_alone(monkeypatch):
+def test_threads_leave_the_estimate_alone():
     x = sample(25_000, 8, 0.3)
     with threads.limit(1):
         one = fit(x).gaussian
     with threads.limit(3):
         assert (fit(x).gaussian.covariance == one.covariance).all()
-    monkeypatch.setattr(em, "_WARM_START_ROWS", 10**9)
-    assert_allclose(fit(x).gaussian.covariance, one.covariance, atol=3e-3)
 
 
 def test_em_says_when_it_has_not_converged(monkeypatch):

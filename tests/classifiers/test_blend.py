@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 import mdcp
-from mdcp.models.boosted import classification
+from mdcp.models.classification import blend
 
 
 def accuracy(data, **options):
@@ -43,9 +43,9 @@ def test_blend_weights_maximise_the_penalised_likelihood():
     scores, weights = rng.normal(size=(3, 4, 500)), rng.uniform(0.5, 2, 500)
     y = (scores[0] + 0.4 * scores[1] - scores[2] + rng.gumbel(size=(4, 500))).argmax(axis=0)
 
-    def loss(blend):
-        log_chances = log_softmax(np.tensordot(blend, scores, 1), axis=0)[y, np.arange(500)]
-        return -weights @ log_chances + 10 * ((blend - 1 / 3) ** 2).sum()
+    def loss(shares):
+        log_chances = log_softmax(np.tensordot(shares, scores, 1), axis=0)[y, np.arange(500)]
+        return -weights @ log_chances + 10 * ((shares - 1 / 3) ** 2).sum()
 
     expected = minimize(loss, np.ones(3), method="SLSQP", bounds=[(0, 2)] * 3, tol=1e-9).x
-    assert_allclose(classification._blend(scores, y, weights), expected, atol=2e-3)
+    assert_allclose(blend.blend_weights(scores, y, weights), expected, atol=2e-3)

@@ -1,11 +1,11 @@
 """Maximise a penalised logistic likelihood, with a penalty that the evidence sets."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from mdcp.arrays import Floats
 from mdcp.errors import ConvergenceWarning, warn
-from mdcp.models.linear_classifiers.likelihood import Likelihood, centred
+from mdcp.models.classification.lbfgs import minimise
+from mdcp.models.classification.likelihood import Likelihood, centred
 
 # The gradient at which a search stops. Its coordinates are in standard errors.
 _ROUGH, _SETTLED, _EXACT = 0.3, 0.02, 1e-6
@@ -72,16 +72,14 @@ def _search(
         )
         return loss + penalty / 2 * (slopes**2).sum(), (gradient * scale).ravel()
 
-    options = {"gtol": tolerance, "ftol": 1e-14, "maxiter": _STEPS_PER_ROUND}
-    found = minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
-    return unwhiten(found.x), found.nit < _STEPS_PER_ROUND
+    white, settled = minimise(objective, np.zeros(start.size), tolerance, _STEPS_PER_ROUND)
+    return unwhiten(white), settled
 
 
-def maximise(
-    likelihood: Likelihood, counts: Floats, penalty: float | None, exact: bool
-) -> tuple[Floats, float]:
+def maximise(likelihood: Likelihood, penalty: float | None, exact: bool) -> tuple[Floats, float]:
     """The parameters, and the penalty on half their slopes' sum of squares."""
-    theta = np.zeros((len(likelihood.targets), likelihood.x.shape[1]))
+    counts = likelihood.counts
+    theta = np.zeros((len(likelihood.truth), likelihood.x.shape[1]))
     theta[:, -1] = np.diff(np.log(counts)) if len(counts) == 2 else np.log(counts)
     basis, tolerance = _Information(likelihood, theta), _EXACT if exact else _SETTLED
     if penalty is None:

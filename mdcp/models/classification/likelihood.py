@@ -11,10 +11,13 @@ score, the log-odds. More classes have one each.
 
 import numpy as np
 
-from mdcp import masks
-from mdcp.arrays import Floats, Ints
+from mdcp import masks, threads
+from mdcp.arrays import Floats
 from mdcp.gaussian import Gaussian, Projection
 from mdcp.models.base import Rows
+from mdcp.models.classification.base import Targets
+
+_CELLS_AT_ONCE = 1 << 20
 
 
 def centred(theta: Floats) -> Floats:
@@ -35,23 +38,21 @@ def damping(variances: Floats) -> Floats:
 class Likelihood:
     """The weighted negative log-likelihood of some rows, with its exact gradient."""
 
-    def __init__(self, model: Gaussian, rows: Rows, y: Ints, weights: Floats, n_classes: int):
-        self.gaussian = model
+    def __init__(self, model: Gaussian, rows: Rows, targets: Targets) -> None:
+        self.gaussian, self.counts = model, targets.counts
         self.blocks = masks.group(rows.masks)
-        order, n = self.blocks.rows, len(rows)
-        self.x = np.ones((n, len(model.covariance) + 1))
-        self.x[:, :-1] = model.impute(rows.matrix, rows.masks)[order]
-        self.weights = weights[order]
-        scored = np.arange(n_classes)[int(n_classes == 2) :]
-        self.targets = (scored[:, None] == y[order]).astype(float)
+        order, k = self.blocks.rows, len(targets.counts)
+        imputed = model.scaler(rows.matrix, order)
+        model.fill(imputed, self.blocks.masks, self.blocks.offsets)
+        self.x = np.column_stack([imputed, np.ones(len(rows))])
+        self.weights = targets.weights[order]
+        self.truth = (np.arange(k)[int(k == 2) :, None] == targets.y[order]).astype(float)
         self._sizes = self.blocks.sizes
-        self._no_rows = masks.Blocks(
-            self.blocks.masks, np.zeros_like(self.blocks.offsets), order[:0]
-        )
+        self._seen = ~np.isnan(rows.matrix[order[self.blocks.offsets[:-1]]])
 
     def _forward(self, theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Each block's damping, and each row's scores, chances and log of their normaliser."""
-        damp = damping(Projection(self.gaussian, theta[:, :-1])(self.x[:0, :-1], self._no_rows)[1])
+        damp = damping(Projection(self.gaussian, theta[:, :-1]).variances(self.blocks.masks))
         scores = theta @ self.x.T
         scores *= np.repeat(damp, self._sizes)
         binary = len(theta) == 1
@@ -64,14 +65,27 @@ class Likelihood:
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
         theta = centred(theta)
         damp, scores, errors, normaliser = self._forward(theta)
-        loss = self.weights @ (normaliser - (self.targets * scores).sum(axis=0))
-        errors -= self.targets
+        loss = self.weights @ (normaliser - (self.truth * scores).sum(axis=0))
+        errors -= self.truth
         errors *= self.weights
         by_block = np.add.reduceat((errors * scores).sum(axis=0), self.blocks.offsets[:-1])
         gradient = (errors * np.repeat(damp, self._sizes)) @ self.x
-        hidden = self.gaussian.hidden_covariance(self.blocks.masks, by_block * damp**2)
-        gradient[:, :-1] -= _variance_factor(len(theta)) * theta[:, :-1] @ hidden
+        hidden = self._hidden_covariance(theta[:, :-1], by_block * damp**2)
+        gradient[:, :-1] -= _variance_factor(len(theta)) * hidden
         return float(loss), gradient
+
+    def _hidden_covariance(self, forms: Floats, weights: Floats) -> Floats:
+        """The forms' covariance with the columns, given the observed ones, summed over blocks."""
+        # It is the part of their covariance that its own observed cells do not predict.
+        covaried = self.gaussian.structure.times(forms)
+        total = weights.sum() * covaried
+        for span in threads.spans(len(weights), _CELLS_AT_ONCE // max(forms.size, 1)):
+            predicted = self._seen[span, None] * covaried
+            offsets = np.arange(len(predicted) + 1) * len(forms)
+            rows = predicted.reshape(offsets[-1], forms.shape[1])
+            self.gaussian.fill(rows, self.blocks.masks[span], offsets)
+            total -= (weights[span] @ predicted.reshape(len(predicted), -1)).reshape(forms.shape)
+        return total
 
     def curvatures(self, theta: Floats) -> Floats:
         """Each row's weight in the information about each score's parameters, (scores, rows)."""
