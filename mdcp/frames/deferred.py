@@ -47,6 +47,11 @@ class Deferred(ExtensionArray):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(pd.Series(self.converted()).to_numpy(dtype))
 
+    @classmethod
+    def _from_sequence(cls, scalars: Any, **_: Any) -> ExtensionArray:
+        """The cells of one row, which pandas has already read one by one."""
+        return pd.array(scalars, dtype=object)
+
     def take(self, indices: Any, **_: Any) -> "Deferred":
         return self[np.asarray(indices, np.intp)]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mdcp.arrays import Bools
-from mdcp.errors import InputTypeError
+from mdcp.errors import DataError, InputTypeError
 from mdcp.frames import records
 from mdcp.frames.cells import is_declared
 from mdcp.frames.deferred import deferred_frame
@@ -73,7 +73,10 @@ def _wrap(data: Any, argument: str) -> nw.DataFrame | nw.LazyFrame:
             f"`{argument}` is a Dask DataFrame, but this call needs all its rows at once. Pass "
             f"{argument}.compute(), or a sample of it."
         )
-    source = nw.from_native(data, pass_through=True)
+    try:
+        source = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"Rename the repeated columns of `{argument}`. {error}") from error
     is_query = isinstance(source, nw.LazyFrame) and source.implementation.is_polars()
     if is_query or isinstance(source, nw.DataFrame):
         return source
@@ -105,10 +108,8 @@ def _to_polars(values: pd.Series, polars: ModuleType) -> Any:
     name = str(values.name)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
         return polars.Series(name, values.to_numpy(), nan_to_null=True)
-    if len(values) and isinstance(values.iloc[0], list):
-        values = values.map(tuple)
     codes, uniques = values.array.factorize()
-    items = [list(item) if isinstance(item, tuple) else item for item in uniques.tolist()]
+    items = uniques.tolist()
     distinct = polars.Series(name, [*items, None], strict=False)
     if all(isinstance(item, str) for item in items):
         distinct = distinct.cast(polars.Categorical if is_declared(values) else polars.String)

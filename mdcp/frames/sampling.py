@@ -55,7 +55,7 @@ def read_groups_apart(ids: list[pd.Series]) -> list[Ints]:
     Ids meet as Python values. Joining the columns could turn them into floats, and merge them.
     """
     known: dict[Any, int] = {}
-    parts = []
+    parts: list[Ints] = []
     for series in ids:
         codes, values = distinct(series)
         if parts and (shared := [value for value in dict.fromkeys(values) if value in known]):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataWarning, warn
-from mdcp.frames.cells import as_floats, listing, written
+from mdcp.frames.cells import as_floats, clean, listing, written
 from mdcp.frames.lookup import column
 from mdcp.frames.text import is_word, parse_number
 
@@ -85,7 +85,8 @@ class _Sheet:
 
     def _subtotals(self) -> list[int]:
         """Rows that each close the run since the one before, going by the first column."""
-        lead, found, start = self.values[0], [], 0
+        found: list[int] = []
+        lead, start = self.values[0], 0
         while True:
             closes = _near(lead[start + 1 :], np.cumsum(lead[start:-1]))
             ends = (start + 1 + np.flatnonzero(closes)[:_SUSPECTS]).tolist()
@@ -117,8 +118,11 @@ class _Sheet:
             return False
         long_sums = is_sum & (n_terms >= _CONVINCING_TERMS)
         stands_out = np.abs(total) > _CONVINCING_SIZE * np.abs(block).max(axis=1)
-        one_convinces = (long_sums & stands_out).any() and explained >= min(2, n_given)
-        if one_convinces or np.count_nonzero(long_sums) >= _CONVINCING_COLUMNS:
-            return True
-        cells = [self.frame.index[row], *self.frame.iloc[row].tolist()]
-        return any(isinstance(cell, str) and _CAPTION.search(cell) for cell in cells)
+        cells = [clean(cell) for cell in self.frame.iloc[row].tolist()]
+        # One sum needs a second sign: another sum or mean, or a row that is otherwise empty.
+        is_backed = explained > 1 or 0 < sum(cell is None for cell in cells) == len(cells) - 1
+        return (
+            (is_backed and bool((long_sums & stands_out).any()))
+            or int(long_sums.sum()) >= _CONVINCING_COLUMNS
+            or any(_CAPTION.search(str(cell)) for cell in (self.frame.index[row], *cells))
+        )

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from mdcp import frames
-from mdcp.errors import DataError, InputTypeError
+from mdcp.errors import DataError, DataWarning, InputTypeError
 from mdcp.frames import PlainEncoding, as_frame, as_rows, column, deferred, like
 
 NAN = np.nan
@@ -62,6 +62,17 @@ def test_only_the_columns_that_are_read_are_converted(table, monkeypatch):
         column(frame, "note")
 
 
+def test_a_totals_row_is_found_by_a_caption_in_an_unused_column():
+    frame = as_frame(pl.DataFrame({"y": [1, 2, 4, 7], "shop": ["a", "b", "c", "Total"]}))
+    with pytest.warns(DataWarning, match="totals"):
+        assert frames.find_totals(frame, ["y"]).tolist() == [3]
+
+
+def test_repeated_names_in_an_arrow_table():
+    with pytest.raises(DataError, match=r"(?s)repeated columns.*'a'"):
+        as_frame(pa.table([[1], [2]], names=["a", "a"]))
+
+
 def test_a_query_computes_only_the_columns_asked_for():
     query = pl.LazyFrame(DATA).with_columns(broken=pl.col("g").cast(pl.Int8))
     assert column(as_frame(query, columns=["g", "absent"]), "g")[0] == "b"
@@ -75,13 +86,12 @@ def test_results_go_back_with_their_types(table):
             "n": [1, 2],
             "text": ["a", None],
             "label": pd.Categorical(["hi", "lo"]),
-            "set": [("a", "b"), ()],
         },
         index=[4, 9],
     )
     back = like(result, table(DATA))
     assert isinstance(back, pa.Table if table is pa.table else pl.DataFrame)
-    assert pl.DataFrame(back).rows() == [(0.5, 1, "a", "hi", ["a", "b"]), (None, 2, None, "lo", [])]
+    assert pl.DataFrame(back).rows() == [(0.5, 1, "a", "hi"), (None, 2, None, "lo")]
     assert pl.DataFrame(back).schema["label"] == pl.Categorical
 
 
