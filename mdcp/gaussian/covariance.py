@@ -1,13 +1,13 @@
 """Two ways to hold a covariance, with the same operations."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from mdcp import _gaussian, _low_rank
 from mdcp.arrays import Floats, Ints, Words
+from mdcp.caching import cached
 from mdcp.masks import Blocks
 
 
@@ -41,7 +41,7 @@ class Dense:
 
     matrix: Floats
 
-    @cached_property
+    @cached
     def precision(self) -> Floats:
         whiten = whitener(self.matrix)
         return whiten.T @ whiten
@@ -91,11 +91,11 @@ class LowRank:
     loadings: Floats
     noise: Floats
 
-    @cached_property
+    @cached
     def _weights(self) -> Floats:
         return self.loadings / self.noise
 
-    @cached_property
+    @cached
     def _information(self) -> Floats:
         """The precision of the factors, given a complete row."""
         return np.eye(len(self.loadings)) + self._weights @ self.loadings.T

@@ -1,13 +1,13 @@
 """A fitted Gaussian, and what it says about a row whose columns are partly missing."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from mdcp import masks, threads
 from mdcp.arrays import Floats, Ints, Words
+from mdcp.caching import cached
 from mdcp.gaussian.covariance import Dense, LowRank
 from mdcp.gaussian.scaler import Scaler
 from mdcp.masks import Blocks
@@ -84,7 +84,7 @@ class Projection:
     gaussian: Gaussian
     forms: Floats
 
-    @cached_property
+    @cached
     def covaried(self) -> Floats:
         """The covariance of each form with each column."""
         return self.gaussian.structure.times(self.forms)

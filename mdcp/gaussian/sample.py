@@ -1,12 +1,12 @@
 """The rows that a Gaussian is fitted to, and what the fit gives."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from mdcp import masks
 from mdcp.arrays import Floats, Ints, Words
+from mdcp.caching import cached
 from mdcp.gaussian.projection import Gaussian
 from mdcp.gaussian.scaler import Scaler, class_scaler
 from mdcp.masks import Blocks
@@ -26,16 +26,16 @@ class Sample:
     n_classes: int
     weights: Floats
 
-    @cached_property
+    @cached
     def scaler(self) -> Scaler:
         return class_scaler(self.matrix, self.classes, self.n_classes)
 
-    @cached_property
+    @cached
     def counts(self) -> Floats:
         """Each class's weight."""
         return np.bincount(self.classes, self.weights, self.n_classes).astype(float)
 
-    @cached_property
+    @cached
     def patterns(self) -> Blocks:
         return masks.group(self.row_masks)
 

@@ -1,13 +1,13 @@
 """Linear discriminant analysis for every pattern at once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from mdcp import masks, threads
 from mdcp.arrays import Floats
+from mdcp.caching import cached
 from mdcp.gaussian import Gaussian, Projection, Sample, available, shrinkage
 from mdcp.masks import Blocks
 from mdcp.models.base import Rows, Task
@@ -30,7 +30,7 @@ class LDA(LinearClassifier):
     def description(self) -> str:
         return "LDA (class means and one covariance, projected on each pattern)"
 
-    @cached_property
+    @cached
     def _intercepts(self) -> Floats:
         return np.log(self.priors) - _distances(self.projection) / 2
 
