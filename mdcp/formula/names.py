@@ -64,6 +64,11 @@ METHODS = {
     **{"pow": "power", "mod": "remainder", "floordiv": "floor_divide", "eq": "equal"},
     **{"ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"},
 }
+# pandas is retiring the first of each pair, and a saved fit must outlast that.
+RENAMED = {
+    **{".dt.dayofweek": ".dt.day_of_week", ".dt.weekday": ".dt.day_of_week"},
+    **{".dt.dayofyear": ".dt.day_of_year", ".dt.daysinmonth": ".dt.days_in_month"},
+}
 _NUMPY = {np.where: "ifelse", np.isin: "isin", np.clip: "clip", np.round: "round", round: "round"}
 
 _OTHER_ROWS = {"lag", "lead", "shift", "diff", "rank", "cumsum", "cumprod", "rolling", "qcut"}
@@ -102,7 +107,7 @@ def our_name(function: Any) -> str | None:
 def check_call(function: str, label: str) -> None:
     """Refuse a call that is known by its name to have no meaning for one row."""
     last = function.rpartition(".")[2]
-    if last in _OTHER_ROWS or function in _SUMMARIES:
+    if (last in _OTHER_ROWS and function != "contr.diff") or function in _SUMMARIES:
         raise other_rows_error(label)
     if last in _ABOUT_GAPS or function in _ABOUT_GAPS:
         raise FormulaError(

@@ -120,7 +120,7 @@ class Resolver:
         if not path:
             return base
         if not isinstance(base, Constant):
-            return Call(path, (base,))
+            return Call(names.RENAMED.get(path, path), (base,))
         with computing(self._label):
             return _captured(
                 operator.attrgetter(path[1:])(base.value), base.name and base.name + path

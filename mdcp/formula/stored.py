@@ -16,14 +16,15 @@ from mdcp.formula.bases import LEARNERS
 from mdcp.formula.expressions import Call, Constant, Node, Variable
 from mdcp.formula.functions import ELEMENTWISE, FUNCTIONS
 from mdcp.frames.cells import clean
+from mdcp.frames.limits import MAX_CODE_DEPTH
 from mdcp.frames.states import State, label_from_json, label_to_json, require
 
 Functions = Mapping[str, Callable[..., Any]] | None
 
 _DATE_PARTS = """
-    year quarter month day hour minute second microsecond date dayofweek day_of_week weekday
-    dayofyear day_of_year days_in_month daysinmonth is_leap_year is_month_start is_month_end
-    is_quarter_start is_quarter_end is_year_start is_year_end days seconds microseconds
+    year quarter month day hour minute second microsecond date day_of_week day_of_year
+    days_in_month is_leap_year is_month_start is_month_end is_quarter_start is_quarter_end
+    is_year_start is_year_end days seconds microseconds
     total_seconds() day_name() month_name() normalize() isocalendar() floor() ceil() round()
 """
 _TEXT_METHODS = """
@@ -37,6 +38,8 @@ _MEMBERS = {
 }
 # A pattern with any of these can take exponential time to match.
 _REPETITION = set("*+?{(")
+# Learning may put a conversion around each argument of a term that is as deep as any can be.
+_DEEPEST = 2 * MAX_CODE_DEPTH
 
 # Each container's type, and what builds it again from its items.
 _COLLECTIONS: dict[str, tuple[Any, Callable[[list[Any]], Any]]] = {
@@ -91,18 +94,22 @@ def _value_state(value: Any) -> State:
         raise ValueError(f"it uses a value of the type {type(value).__name__}") from None
 
 
-def term_from_state(state: State, functions: Functions) -> Node:
+def term_from_state(state: State, functions: Functions, depth: int = 0) -> Node:
     """Undo `term_state`, inside `states.reading`."""
+    require(depth <= _DEEPEST, "a term nested too deeply")
     if "call" not in state:
         ((kind, content),) = state.items()
         if kind == "function":
             return _callers(content, functions or {})
-        return Variable(content) if kind == "variable" else Constant(_value_from(state))
+        return Variable(content) if kind == "variable" else Constant(_value_from(state, depth))
     function = state["call"]
     call = Call(
         function if isinstance(function, str) else _callers(function["function"], functions or {}),
-        tuple(term_from_state(each, functions) for each in state["args"]),
-        {key: term_from_state(each, functions) for key, each in state["keywords"].items()},
+        tuple(term_from_state(each, functions, depth + 1) for each in state["args"]),
+        {
+            key: term_from_state(each, functions, depth + 1)
+            for key, each in state["keywords"].items()
+        },
     )
     _check(call)
     return call
@@ -117,7 +124,8 @@ def _callers(name: str, functions: Mapping[str, Any]) -> Constant:
     return Constant(functions[name], name)
 
 
-def _value_from(state: State) -> Any:
+def _value_from(state: State, depth: int) -> Any:
+    require(depth <= _DEEPEST, "a value nested too deeply")
     ((kind, content),) = state.items()
     if kind == "value":
         return label_from_json(content)
@@ -125,9 +133,9 @@ def _value_from(state: State) -> Any:
         require(content.dtype == np.float64, "an array that holds no floats")
         return content
     if kind in ("dict", "series"):
-        pairs = {_value_from(key): _value_from(each) for key, each in content}
+        pairs = {_value_from(key, depth + 1): _value_from(each, depth + 1) for key, each in content}
         return pairs if kind == "dict" else pd.Series(pairs)
-    return _COLLECTIONS[kind][1]([*map(_value_from, content)])
+    return _COLLECTIONS[kind][1]([_value_from(each, depth + 1) for each in content])
 
 
 def _check(call: Call) -> None:
@@ -149,7 +157,8 @@ def _check(call: Call) -> None:
         flat = name not in ELEMENTWISE and not any(map(is_list_like, items))
         require(not callable(value) and (flat or not is_list_like(value)), f"a setting of {name}")
     if name in _MEMBERS:
-        require(len(values) == len(given) - 1, f"{name} takes one column, and constants")
+        on_column = len(values) == len(given) - 1 and not isinstance(call.args[0], Constant)
+        require(on_column, f"{name} takes one column, and constants")
         require(not name.endswith("_name()") or not values, f"{name} takes no locale")
     if name == ".str.contains()":
         pattern, regex = call.args[1:2], call.keywords.get("regex")

@@ -188,6 +188,7 @@ def test_c_accepts_labels_that_look_like_spoilt_numbers():
 def test_an_unseen_computed_level_blanks_its_variable_everywhere():
     design = learn("y ~ x + C(floor(x / 3)) + C(x > 1)", rows=np.arange(4))
     assert design.read(FRAME).unseen == {"C(floor(x / 3))": [2]}
+    assert_array_equal(design.read(FRAME).has_unseen, X == 7)
     assert_array_equal(matrix(design)[3:], [[2, 0, 1], [NAN] * 3, [5, 1, 1]])
 
 
@@ -221,6 +222,10 @@ def large():
         "cc(x, df=4)",
         "C(g, contr.helmert)",
         "C(g, contr.poly)",
+        "C(g, contr.diff(backward=False))",
+        "C(g, Diff)",
+        "C(g, Helmert(reverse=False, scale=True))",
+        "cr(x, df=4, constraints='center')",
     ],
 )
 def test_bases_equal_those_of_formulaic(large, term):
