@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mdcp.errors import DataWarning, warn
-from mdcp.frames.cells import as_floats, in_formula, listing
+from mdcp.frames.cells import in_formula, listing
 from mdcp.frames.lookup import column, other_columns
+from mdcp.frames.numbers import numbers_among
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # The last word of a name that is given to nothing but ids, and of one that often is.
@@ -51,9 +52,9 @@ def predictor_columns(
 
 
 def _is_counter(name: str, series: pd.Series) -> bool:
-    if series.dtype.kind not in "iuf" or len(series) < _FEWEST_ROWS:
+    values = numbers_among(series)
+    if values is None or len(values) < _FEWEST_ROWS:
         return False
-    values = as_floats(series)
     start = values[:_FEWEST_ROWS].tolist()
     if any(x % 1 > 0 for x in start) or len(set(start)) < len(start):
         return False

@@ -1,6 +1,5 @@
 """Columns that are read as codes into a fixed list of levels."""
 
-import functools
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from mdcp.arrays import Floats, Ints
+from mdcp.caching import cached
 from mdcp.errors import DataWarning, LimitError, warn
 from mdcp.frames import limits, states
 from mdcp.frames.cells import clean, distinct, in_formula, is_mark, listing, tally, written
@@ -34,14 +34,14 @@ class Levels:
         self.ordered = ordered
         self._exact = {value: code for code, value in enumerate(self.values)} | {None: GAP}
 
-    @functools.cached_property
+    @cached
     def _loose(self) -> dict[Any, int]:
         codes: dict[Any, int] = {}
         for code, key in enumerate(map(_loose_key, self.values)):
             codes[key] = UNSEEN if key in codes else code
         return codes
 
-    @functools.cached_property
+    @cached
     def dtype(self) -> pd.CategoricalDtype:
         """The category dtype of these levels."""
         return pd.CategoricalDtype(pd.Index(self.values, tupleize_cols=False), self.ordered)

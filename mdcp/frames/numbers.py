@@ -23,6 +23,7 @@ from mdcp.frames.cells import (
 )
 from mdcp.frames.text import (
     is_code,
+    is_word,
     number_remedy,
     parse_number,
     parse_time,
@@ -268,6 +269,18 @@ def _microseconds(days: Floats) -> np.ndarray:
 def as_dates(days: Floats) -> pd.Series:
     """Turn days since 1970 back into dates."""
     return Numbers("date").restore(np.asarray(days))
+
+
+def numbers_among(series: pd.Series) -> Floats | None:
+    """A column's numbers, with NaN for any other cell, such as "Total"; None if it has none."""
+    if series.dtype.kind in "iuf":
+        return as_floats(series)
+    if series.dtype.kind != "O":
+        return None
+    codes, values = written(series)
+    if all(value is None or is_word(value) for value in values):
+        return None
+    return np.array([parse_number(value) for value in values], np.float64)[codes]
 
 
 def read_numbers(series: pd.Series) -> Floats:

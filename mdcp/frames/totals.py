@@ -8,9 +8,9 @@ import pandas as pd
 
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataWarning, warn
-from mdcp.frames.cells import as_floats, clean, listing, written
+from mdcp.frames.cells import clean, listing
 from mdcp.frames.lookup import column
-from mdcp.frames.text import is_word, parse_number
+from mdcp.frames.numbers import numbers_among
 
 _CAPTION = re.compile(r"\b(sub)?totals?\b|^\W*(sum|all|overall|average|mean)\W*$", re.I)
 # Rows tried in each place. Under a table, these may be its total, its mean and a note or two.
@@ -29,7 +29,7 @@ def find_totals(frame: pd.DataFrame, names: Iterable[str]) -> Ints:
 
     `names` are the columns in use, the outcome first.
     """
-    columns = [x for name in names if (x := _numbers(column(frame, name))) is not None]
+    columns = [x for name in names if (x := numbers_among(column(frame, name))) is not None]
     if not columns or not len(frame):
         return np.empty(0, np.intp)
     with np.errstate(all="ignore"):
@@ -41,18 +41,6 @@ def find_totals(frame: pd.DataFrame, names: Iterable[str]) -> Ints:
             DataWarning,
         )
     return found
-
-
-def _numbers(series: pd.Series) -> Floats | None:
-    if series.dtype.kind in "iuf":
-        return as_floats(series)
-    if series.dtype.kind != "O":
-        return None
-    codes, values = written(series)
-    if all(value is None or is_word(value) for value in values):
-        return None
-    # The caption "Total" may itself have turned a column of numbers into text.
-    return np.array([parse_number(value) for value in values], np.float64)[codes]
 
 
 def _near(given: Floats, computed: Floats) -> Bools:

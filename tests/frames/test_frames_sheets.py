@@ -18,6 +18,7 @@ def with_column(name, values):
     ("name", "values"),
     [
         ("Unnamed: 0", np.arange(20)),
+        ("id", [*map(str, range(30)), "Total"]),
         ("X", np.arange(1, 21)),
         ("PatientID", RNG.choice(10**6, 40, replace=False)),
         ("row_no", RNG.permutation(30) + 100),
