@@ -13,8 +13,8 @@ from mdcp import _columns, threads
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataError
 from mdcp.frames import limits, states
-from mdcp.frames.counters import predictor_columns
 from mdcp.frames.levels import Levels
+from mdcp.frames.lookup import other_columns
 from mdcp.frames.schema import Column, Schema, Table, gaps
 
 # Rows are filled in blocks that stay in cache, yet are long enough to hide the cost of a call.
@@ -232,7 +232,7 @@ class PlainEncoding(Encoding):
     @classmethod
     def learn(cls, frame: pd.DataFrame, rows: Ints | None = None) -> "PlainEncoding":
         """Learn the levels of the categorical columns from `rows`."""
-        schema = Schema.learn(frame, predictor_columns(frame), rows)
+        schema = Schema.learn(frame, other_columns(frame), rows)
         fields = dict(zip(schema.names, schema.fields, strict=True))
         widths = {
             name: max(len(field.values) - 1, 0) if isinstance(field, Levels) else 1

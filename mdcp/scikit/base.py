@@ -1,6 +1,7 @@
 """Read X as the formula calls read a frame, within scikit-learn's conventions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -10,13 +11,15 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError as ScikitNotFittedError
 from sklearn.utils import Tags, check_array
 
-from mdcp import frames
-from mdcp.arrays import Floats, Ints, Words
+from mdcp import frames, threads
 from mdcp.errors import DataError, InputTypeError, MdcpError, OptionError
-from mdcp.frames import PlainEncoding, Table
+from mdcp.frames import Encoding, PlainEncoding
 from mdcp.models import Rows, Task
-from mdcp.pipeline.predictor import chunks, design
+from mdcp.pipeline.blueprint import build
 from mdcp.scikit.targets import Target
+
+# Rows are answered in chunks of about this many design cells, which bounds the memory.
+_CHUNK_CELLS = 1 << 22
 
 
 class NotFittedError(MdcpError, ScikitNotFittedError):
@@ -55,7 +58,7 @@ class TableEstimator(BaseEstimator):
     After a fit to a frame, a frame's columns are found by name. Otherwise they go by position.
     """
 
-    encoding_: PlainEncoding
+    encoding_: Encoding
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -98,36 +101,22 @@ class TableEstimator(BaseEstimator):
         frame.columns = self._labels
         return frame
 
-    def _table(self, X: Any) -> Table:
+    def _by_chunks(self, X: Any, work: Callable[[Rows], np.ndarray]) -> np.ndarray:
+        """``work`` on a bounded number of rows at a time, joined by rows."""
         self._check_fitted()
         table = self.encoding_.read(self._frame(X))
         frames.warn_unseen(table)
-        return table
-
-    def _by_chunks(self, X: Any, work: Callable[[Floats, Words], np.ndarray]) -> np.ndarray:
-        """``work(matrix, masks)`` on a bounded number of rows at a time, joined by rows."""
-        table = self._table(X)
         width = len(self.encoding_.columns) + len(getattr(self, "classes_", ())) + 1
-        spans = chunks(len(table), width)
-        return np.concatenate([work(*design(self.encoding_, table, span)[:2]) for span in spans])
+        spans = threads.spans(len(table), _CHUNK_CELLS // width) or [slice(0, 0)]
+        return np.concatenate([work(build(self.encoding_, table, span)) for span in spans])
 
 
-def learn_design(frame: pd.DataFrame, rows: Ints) -> tuple[PlainEncoding, Floats, Words]:
-    """The encoding that these rows teach, with their matrix and masks."""
-    encoding = PlainEncoding.learn(frame, rows)
-    chosen = slice(None) if len(rows) == len(frame) else rows
-    return encoding, *design(encoding, encoding.read(frame), chosen)[:2]
-
-
-def training_set(
-    frame: pd.DataFrame, target: Target, y: np.ndarray, classes: np.ndarray | None
-) -> tuple[PlainEncoding, Rows, Task]:
-    """What a model learns from, when every row with an outcome trains."""
-    encoding, matrix, row_masks = learn_design(frame, target.rows)
-    labels = None if classes is None else pd.Index(classes)
-    task = Task(encoding, classes=labels)
-    return (
-        encoding,
-        Rows(matrix, row_masks, design(encoding, encoding.read(frame), target.rows)[2], y),
-        task,
-    )
+def training_set(frame: pd.DataFrame, target: Target | None = None) -> tuple[Rows, Task]:
+    """What a model learns from, when every row trains that has an outcome or needs none."""
+    chosen = np.arange(len(frame)) if target is None else target.rows
+    encoding = PlainEncoding.learn(frame, chosen)
+    rows = build(encoding, encoding.read(frame), chosen)
+    if target is None:
+        return rows, Task(encoding)
+    classes = None if target.classes is None else pd.Index(target.classes)
+    return replace(rows, y=target.y), Task(encoding, classes=classes)

@@ -13,16 +13,16 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from mdcp import frames, gaussian, masks
+from mdcp import masks
 from mdcp.arguments import check_choice
-from mdcp.arrays import Floats, Words
+from mdcp.arrays import Floats
 from mdcp.errors import DataError, InputTypeError, OptionError
 from mdcp.frames import patterns
 from mdcp.models import Rows, Task
 from mdcp.models.cloning import for_coded_labels
-from mdcp.models.imputation import GaussianFill
+from mdcp.models.imputation import fit_fill
 from mdcp.scikit.base import TableEstimator, training_set
-from mdcp.scikit.targets import Target, read_classes
+from mdcp.scikit.targets import Target
 
 _ROWS_PER_COEFFICIENT = 5
 # How far a class that a copy never saw scores below the classes that it did.
@@ -144,23 +144,19 @@ class PatternByPattern(MetaEstimatorMixin, TableEstimator):
         """Learn from an array or DataFrame ``X``, (n, d), and its outcomes ``y``, (n,)."""
         self._check_options()
         frame = self._start_fit(X)
-        target, classes = Target.read(y, len(frame)), None
-        if is_classifier(self):
-            classes, y = read_classes(target.values)
-            self.classes_ = classes
-        else:
-            y = frames.read_numbers(target.values)
-        encoding, rows, task = training_set(frame, target, y, classes)
-        self._gaussian = None
-        if self.fallback == "imputed":
-            self._gaussian = gaussian.fit(rows.matrix, rows.masks, task.sources).gaussian
-        self._fallback = _Copy(self.estimator, self._filled(rows.matrix, rows.masks), y, task)
-        self._fit_patterns(rows, task, encoding.variables)
-        self.encoding_ = encoding
+        target = Target.read(y, len(frame), is_classifier(self))
+        if target.classes is not None:
+            self.classes_ = target.classes
+        rows, task = training_set(frame, target)
+        imputed = self.fallback == "imputed"
+        self._fill = fit_fill("gaussian", rows, task.incidence, task.seed) if imputed else None
+        self._fallback = _Copy(self.estimator, self._filled(rows), rows.y, task)
+        self._fit_patterns(rows, task)
+        self.encoding_ = task.encoding
         return self
 
-    def _fit_patterns(self, rows: Rows, task: Task, variables: tuple[str, ...]) -> None:
-        blocks = masks.group(rows.masks)
+    def _fit_patterns(self, rows: Rows, task: Task) -> None:
+        blocks, variables = masks.group(rows.masks), task.encoding.variables
         table = pd.DataFrame(patterns.describe(blocks.masks, variables)).assign(n=blocks.sizes)
         seen = ~np.isnan(rows.matrix[blocks.rows[blocks.offsets[:-1]]])
         common = blocks.sizes >= (self.min_rows or _ROWS_PER_COEFFICIENT * (seen.sum(axis=1) + 1))
@@ -180,24 +176,22 @@ class PatternByPattern(MetaEstimatorMixin, TableEstimator):
             "n", ascending=False, kind="stable", ignore_index=True
         )
 
-    def _filled(self, matrix: Floats, row_masks: Words) -> Floats:
+    def _filled(self, rows: Rows) -> Floats:
         """The fallback's features."""
-        if self._gaussian is None:
-            return matrix[:, :0]
-        return GaussianFill(self._gaussian)(matrix, row_masks)
+        return rows.matrix[:, :0] if self._fill is None else self._fill(rows.matrix, rows.masks)
 
     def _answer(self, method: str, X: Any) -> np.ndarray:
-        def work(matrix: Floats, row_masks: Words) -> np.ndarray:
-            shape = (len(matrix),) if method == "predict" else (len(matrix), len(self.classes_))
+        def work(given: Rows) -> np.ndarray:
+            shape = (len(given),) if method == "predict" else (len(given), len(self.classes_))
             out = np.empty(shape)
-            found = masks.find(self._patterns, row_masks)
+            found = masks.find(self._patterns, given.masks)
             order, offsets = masks.arrange(found + 1, len(self._copies) + 1)
             for k in np.flatnonzero(np.diff(offsets)):
                 rows = order[offsets[k] : offsets[k + 1]]
                 if k:
-                    copy, x = self._copies[k - 1], matrix[rows][:, self._seen[k - 1]]
+                    copy, x = self._copies[k - 1], given.matrix[rows][:, self._seen[k - 1]]
                 else:
-                    copy, x = self._fallback, self._filled(matrix[rows], row_masks[rows])
+                    copy, x = self._fallback, self._filled(given.take(rows))
                 out[rows] = getattr(copy, method)(x)
             return out
 

@@ -1,6 +1,5 @@
 """Transformers that fill the gaps of the design."""
 
-from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -8,32 +7,31 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from mdcp import gaussian, masks
-from mdcp.arrays import Floats, Words
+from mdcp.arrays import Floats
 from mdcp.errors import DataError
 from mdcp.frames.lookup import column_name
 from mdcp.gaussian import Scaler
 from mdcp.gaussian.available import totals
-from mdcp.models.imputation import GaussianFill
-from mdcp.scikit.base import TableEstimator, check_flags, learn_design, training_set
-from mdcp.scikit.targets import Target, read_classes
+from mdcp.models import Rows
+from mdcp.models.imputation import ConstantFill, Fill, GaussianFill
+from mdcp.scikit.base import TableEstimator, check_flags, training_set
+from mdcp.scikit.targets import Target
 
 
-class _Imputer(TransformerMixin, TableEstimator, ABC):
+class _Imputer(TransformerMixin, TableEstimator):
+    fill_: Fill
+
     def __init__(self, *, add_indicator: bool = False) -> None:
         self.add_indicator = add_indicator
-
-    @abstractmethod
-    def _fill(self, matrix: Floats, row_masks: Words) -> Floats:
-        """The matrix without gaps."""
 
     def transform(self, X: Any) -> Floats:
         """The design columns without gaps, and with ``add_indicator`` a column per variable."""
 
-        def work(matrix: Floats, row_masks: Words) -> Floats:
-            filled = self._fill(matrix, row_masks)
+        def work(rows: Rows) -> Floats:
+            filled = self.fill_(rows.matrix, rows.masks)
             if not self.add_indicator:
                 return filled
-            return np.hstack([filled, masks.decode(row_masks, len(self.encoding_.variables))])
+            return np.hstack([filled, masks.decode(rows.masks, len(self.encoding_.variables))])
 
         return self._by_chunks(X, work)
 
@@ -87,16 +85,12 @@ class GaussianImputer(_Imputer):
         """Learn from an array or DataFrame ``X``, (n, d). ``y`` is ignored."""
         check_flags(self, "add_indicator")
         frame = self._start_fit(X)
-        encoding, matrix, row_masks = learn_design(frame, np.arange(len(frame)))
-        sources = masks.encode(encoding.incidence.T)
-        self.gaussian_ = gaussian.fit(matrix, row_masks, sources).gaussian
-        self.mean_, spread = self.gaussian_.scaler.centre, self.gaussian_.scaler.spread
-        self.covariance_ = self.gaussian_.covariance * np.outer(spread, spread)
-        self.encoding_ = encoding
+        rows, task = training_set(frame)
+        fitted = gaussian.fit(rows.matrix, rows.masks, task.sources).gaussian
+        self.mean_, spread = fitted.scaler.centre, fitted.scaler.spread
+        self.covariance_ = fitted.covariance * np.outer(spread, spread)
+        self.fill_, self.encoding_ = GaussianFill(fitted), task.encoding
         return self
-
-    def _fill(self, matrix: Floats, row_masks: Words) -> Floats:
-        return GaussianFill(self.gaussian_)(matrix, row_masks)
 
 
 class MidpointImputer(_Imputer):
@@ -133,18 +127,13 @@ class MidpointImputer(_Imputer):
         """Learn from an array or DataFrame ``X``, (n, d), and its labels ``y``, (n,)."""
         check_flags(self, "add_indicator")
         frame = self._start_fit(X)
-        target = Target.read(y, len(frame))
-        classes, codes = read_classes(target.values)
-        encoding, rows, _ = training_set(frame, target, codes, classes)
+        rows, task = training_set(frame, Target.read(y, len(frame)))
         centre, seen = Scaler.learn(rows.matrix).centre, ~np.isnan(rows.matrix)
         counts, sums = (
-            totals(values, codes, len(classes), np.ones(len(rows)))
+            totals(values, rows.y, task.n_classes, np.ones(len(rows)))
             for values in (seen, np.where(seen, rows.matrix - centre, 0))
         )
         means = sums / counts.clip(1)
         self.statistics_ = centre + means.sum(axis=0) / np.count_nonzero(counts, axis=0).clip(1)
-        self.encoding_ = encoding
+        self.fill_, self.encoding_ = ConstantFill("midpoints", self.statistics_), task.encoding
         return self
-
-    def _fill(self, matrix: Floats, row_masks: Words) -> Floats:
-        return np.where(np.isnan(matrix), self.statistics_, matrix)

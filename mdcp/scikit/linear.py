@@ -12,10 +12,12 @@ from sklearn.base import ClassifierMixin
 
 from mdcp import masks, threads
 from mdcp.arguments import check_choice
-from mdcp.arrays import Floats, Words
+from mdcp.arrays import Floats
 from mdcp.errors import OptionError
+from mdcp.frames import Encoding
 from mdcp.frames.cells import listing
 from mdcp.frames.lookup import column_name
+from mdcp.frames.ranges import Ranges
 from mdcp.models import Rows, Task
 from mdcp.models.classification import (
     LDA,
@@ -26,7 +28,15 @@ from mdcp.models.classification import (
     fit_logistic,
 )
 from mdcp.scikit.base import TableEstimator, check_flags, training_set
-from mdcp.scikit.targets import Target, read_classes
+from mdcp.scikit.targets import Target
+
+
+def _without_wild(rows: Rows, encoding: Encoding) -> Rows:
+    """With a gap for each wild value, since a single one would ruin a linear rule."""
+    kinds = [getattr(field, "kind", None) for field in encoding.schema.fields]
+    # Learning the ranges names those values in a warning.
+    wild = Ranges.learn(rows.values, encoding.variables, kinds).far_cells(rows.values)
+    return rows.hide(wild, encoding.incidence) if wild.any() else rows
 
 
 class _Projected(ClassifierMixin, TableEstimator, ABC):
@@ -38,18 +48,18 @@ class _Projected(ClassifierMixin, TableEstimator, ABC):
         """Learn from an array or DataFrame ``X``, (n, d), and its labels ``y``, (n,)."""
         frame = self._start_fit(X)
         target = Target.read(y, len(frame))
-        self.classes_, codes = read_classes(target.values)
-        encoding, rows, task = training_set(frame, target, codes, self.classes_)
-        self.model_ = self._train(rows, task)
+        self.classes_ = np.asarray(target.classes)
+        rows, task = training_set(frame, target)
+        self.model_ = self._train(_without_wild(rows, task.encoding), task)
         complete = masks.encode(np.zeros((1, task.n_variables), bool))
         self.intercept_, self.coef_ = self.model_.coefficients(complete)
-        self.encoding_ = encoding
+        self.encoding_ = task.encoding
         return self
 
     def _logits(self, X: Any) -> Floats:
-        def work(matrix: Floats, row_masks: Words) -> Floats:
-            model, blocks = self.model_, masks.group(row_masks)
-            score = partial(model.logits, model.prepare(Rows(matrix, row_masks, matrix)))
+        def work(rows: Rows) -> Floats:
+            model, blocks = self.model_, masks.group(rows.masks)
+            score = partial(model.logits, model.prepare(rows))
             parts = threads.run(score, blocks.batches(model.batch_rows) or [blocks])
             return np.hstack(parts).T.take(masks.inverse(blocks.rows), axis=0)
 

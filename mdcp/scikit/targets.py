@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 
 from mdcp import frames
-from mdcp.arrays import Floats, Ints
+from mdcp.arrays import Ints
 from mdcp.errors import DataError, DataWarning, warn
 from mdcp.frames import Labels
 from mdcp.frames.sampling import as_series
@@ -33,59 +33,57 @@ def per_row(values: Any, name: str, n_rows: int) -> pd.Series:
     return series
 
 
-@dataclass(frozen=True)
-class Target:
-    """The usable rows, those with an outcome and some weight, and their outcomes and weights."""
-
-    rows: Ints
-    values: pd.Series
-    weights: Floats | None = None
-
-    @classmethod
-    def read(cls, y: Any, n_rows: int, sample_weight: Any = None, suffix: str = "") -> Self:
-        name = f"y{suffix}"
-        if y is None:
-            raise DataError(
-                f"fit requires {name} to be passed, but the target {name} is None. Give the "
-                "outcome of each row."
-            )
-        if _shape(y)[1:] == (1,) and not isinstance(y, pd.DataFrame):
-            y = column_or_1d(y, warn=True)
-        series = per_row(y, name, n_rows)
-        rows = np.flatnonzero(~frames.is_missing(series))
-        if not len(rows):
-            raise DataError(f"Every value of {name} is missing or NaN. Give rows with an outcome.")
-        if len(rows) < n_rows:
-            warn(
-                f"{n_rows - len(rows):,} of {n_rows:,} rows have no value of {name}, and are left "
-                "out of the fit. Drop them first to avoid this warning.",
-                DataWarning,
-            )
-        if sample_weight is None:
-            return cls(rows, series.iloc[rows])
-        name = f"sample_weight{suffix}"
-        weights = frames.read_weights(per_row(sample_weight, name, n_rows).iloc[rows])
-        if not weights.any():
-            raise DataError(f"Every weight in {name} is zero. Give some rows a positive weight.")
-        return cls(rows[weights > 0], series.iloc[rows[weights > 0]], weights[weights > 0])
+def read_outcome(y: Any, n_rows: int, name: str = "y") -> pd.Series:
+    """Each row's outcome, with a warning if some rows have none."""
+    if y is None:
+        raise DataError(
+            f"fit requires {name} to be passed, but the target {name} is None. Give the outcome of "
+            "each row."
+        )
+    if _shape(y)[1:] == (1,) and not isinstance(y, pd.DataFrame):
+        y = column_or_1d(y, warn=True)
+    series = per_row(y, name, n_rows)
+    if series.dtype.kind == "f":
+        frames.read_numbers(series)  # refuses an infinite value, even as a label
+    n_missing = np.count_nonzero(frames.is_missing(series))
+    if n_missing == n_rows:
+        raise DataError(f"Every value of {name} is missing or NaN. Give rows with an outcome.")
+    if n_missing:
+        warn(
+            f"{n_missing:,} of {n_rows:,} rows have no value of {name}, and are left out of the "
+            "fit. Drop them first to avoid this warning.",
+            DataWarning,
+        )
+    return series
 
 
-def learn_labels(values: pd.Series) -> tuple[Labels, np.ndarray, Ints]:
-    """The labels, ``classes_``, and the code of each of those.
+def sorted_classes(labels: Labels) -> tuple[np.ndarray, Ints]:
+    """``classes_``, and the code of each of those.
 
     scikit-learn's scorers take ``classes_`` to be sorted, whatever the order of the categories.
     """
-    if values.dtype.kind == "f":
-        frames.read_numbers(values)  # refuses an infinite label
-    labels = Labels.learn(values)
     order = np.arange(len(labels.classes))
     classes = np.asarray(labels.decode(order))
     with suppress(TypeError):  # labels of mixed types have no order
         order = np.argsort(classes, kind="stable")
-    return labels, classes[order], order
+    return classes[order], order
 
 
-def read_classes(values: pd.Series) -> tuple[np.ndarray, Ints]:
-    """``classes_``, and each row's position in it."""
-    labels, classes, order = learn_labels(values)
-    return classes, np.argsort(order)[labels.encode(values)]
+@dataclass(frozen=True)
+class Target:
+    """The rows that have an outcome, and their numbers or their positions in ``classes``."""
+
+    rows: Ints
+    y: np.ndarray
+    classes: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, y: Any, n_rows: int, classify: bool = True) -> Self:
+        series = read_outcome(y, n_rows)
+        rows = np.flatnonzero(~frames.is_missing(series))
+        known = series.iloc[rows]
+        if not classify:
+            return cls(rows, frames.read_numbers(known))
+        labels = Labels.learn(known)
+        classes, order = sorted_classes(labels)
+        return cls(rows, np.argsort(order)[labels.encode(known)], classes)

@@ -120,8 +120,8 @@ def test_errors_are_mdcp_errors(case):
     with pytest.raises(NotFittedError) as caught:
         answer(estimator, X)
     assert isinstance(caught.value, MdcpError)
-    with pytest.raises(DataError, match=r"'dose'.*'\?'"):
-        estimator.fit(X.assign(dose=X.age.astype(object).fillna("?")), y)
+    with pytest.raises(DataError, match=r"'dose'.*'<5'"):
+        estimator.fit(X.assign(dose=X.age.astype(object).fillna("<5")), y)
     with pytest.raises(InputTypeError, match="dense"):
         estimator.fit(sparse.eye(len(y)).tocsr(), y)
     estimator.fit(X, y)

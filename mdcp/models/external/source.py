@@ -1,7 +1,6 @@
 """The source columns as a frame, for an estimator that picks its own."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from mdcp import masks
 from mdcp.arrays import Bools, Floats
+from mdcp.caching import cached
 from mdcp.frames import Schema
 from mdcp.frames.levels import Levels
 from mdcp.masks import Blocks
@@ -73,7 +73,7 @@ class SourceInput:
             frame = frame.iloc[:, list(self.names.values())].set_axis(list(self.names), axis=1)
         return frame.assign(**{name: _label_text(frame[name]) for name in self.as_text})
 
-    @cached_property
+    @cached
     def _categories(self) -> dict[Any, pd.CategoricalDtype]:
         """Each labelled column's type after ``astype("category")`` on all of its levels."""
         sizes = [len(f.values) if isinstance(f, Levels) else 0 for f in self.schema.fields]
