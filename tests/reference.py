@@ -8,14 +8,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 
-def rank(n, level):
-    return math.ceil(Fraction(str(level)) * (n + 1))
+def rank(n, level, spare=0):
+    return math.ceil(Fraction(str(level)) * (n + 1) - Fraction(spare))
 
 
-def quantile(values, level, weights=None, own_weight=1.0):
+def quantile(values, level, weights=None, own_weight=1.0, spare=0):
     """The conformal quantile, with the test row's weight at +inf."""
     if weights is None:
-        k = rank(len(values), level)
+        k = rank(len(values), level, spare)
         return sorted(values)[k - 1] if k <= len(values) else np.inf
     need = Fraction(str(level)) * (sum(map(Fraction, weights)) + Fraction(own_weight))
     total = Fraction(0)
@@ -90,7 +90,9 @@ def pairs(method, row, x_cal, max_extra=2):
             yield i, np.where(mask | m, np.nan, other), np.where(mask | m, np.nan, row)
 
 
-def interval(method, row, x_cal, y_cal, bands, level, weights=None, own_weight=1.0, max_extra=2):
+def interval(
+    method, row, x_cal, y_cal, bands, level, weights=None, own_weight=1.0, max_extra=2, spare=0
+):
     """(lower, upper, rows used). ``bands[i]`` is the (low, high) pair that scores row i."""
     lows, highs, used = [], [], []
     for i, other, seen in pairs(method, row, x_cal, max_extra):
@@ -101,10 +103,10 @@ def interval(method, row, x_cal, y_cal, bands, level, weights=None, own_weight=1
         used.append(i)
     w = None if weights is None else list(weights[used])
     if method == "nested_star":
-        need = level * (sum(w) + own_weight) if w else rank(len(used), level)
+        need = level * (sum(w) + own_weight) if w else rank(len(used), level, spare)
         return *hull(lows, highs, need, w), len(used)
-    lower = -quantile([-low for low in lows], level, w, own_weight)
-    upper = quantile(highs, level, w, own_weight)
+    lower = -quantile([-low for low in lows], level, w, own_weight, spare)
+    upper = quantile(highs, level, w, own_weight, spare)
     if lower > upper:
         lower = upper = (lower + upper) / 2
     return lower, upper, len(used)
@@ -118,7 +120,10 @@ def label_score(kind, chances, label):
 
 
 def label_set(method, row, x_cal, y_cal, model, level, kind="lac", by_class=False):
-    """Keep a label unless k calibration rows score strictly below it. Add the likeliest."""
+    """Keep a label unless k calibration rows score strictly below it. Add the likeliest.
+
+    By class, the likeliest is added only to an empty set.
+    """
     compared = [
         (y_cal[i], *model.predict_proba(np.array([other, seen])))
         for i, other, seen in pairs(method, row, x_cal)
@@ -131,5 +136,6 @@ def label_set(method, row, x_cal, y_cal, model, level, kind="lac", by_class=Fals
             if y == label or not by_class
         ]
         members.append(sum(below) < rank(len(below), level))
-    members[model.predict(row[None])[0]] = True
+    if not by_class or not any(members):
+        members[model.predict(row[None])[0]] = True
     return members

@@ -7,7 +7,6 @@ import numpy as np
 
 from mdcp import threads
 from mdcp.arrays import Floats, Ints
-from mdcp.calibration.cells import Cells
 from mdcp.calibration.comparison import Comparison
 from mdcp.calibration.method import Choice
 from mdcp.calibration.remasked import Batch
@@ -27,8 +26,6 @@ class Compared:
     ----------
     choices
         Each with its label under by_class, and otherwise None.
-    everyone
-        Gives all the calibration rows as one cell.
     steadied
         As in `Method`.
     n_calibration, guarantee : (rows,)
@@ -38,7 +35,6 @@ class Compared:
 
     query: Query
     choices: list[tuple[Choice, int | None]]
-    everyone: Callable[[], Cells]
     steadied: bool
     n_calibration: Ints
     guarantee: np.ndarray

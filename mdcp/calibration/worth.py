@@ -7,6 +7,7 @@ import numpy as np
 from mdcp import masks
 from mdcp.arrays import Floats
 from mdcp.calibration.sample import Sample
+from mdcp.errors import OptionError
 
 # Each row is predicted once without each variable. This many predictions rank the variables well
 # enough, from at most this many rows. In a wide table, neighbouring variables are hidden together.
@@ -24,7 +25,11 @@ def variable_worth(training: Callable[[int], Sample], n_variables: int) -> Float
     blanked = masks.encode(np.arange(count)[:, None] == bundle)[:, None] | sample.masks
     blocks = masks.group(blanked.reshape(n * count, sample.masks.shape[1]))
     of_bundle, rows = np.divmod(blocks.rows, n)
-    outputs = sample.outputs(masks.Blocks(blocks.masks, blocks.offsets, rows))
+    try:
+        outputs = sample.outputs(masks.Blocks(blocks.masks, blocks.offsets, rows))
+    except OptionError:
+        # A user's estimator that takes no gaps, with no imputer, can still serve complete rows.
+        return np.ones(d)
     moves = sample.scorer.errors(outputs, rows) - own[:, rows]
 
     sizes = np.abs(own)

@@ -168,11 +168,9 @@ class Numbers(Outcome):
         low, high = self.bounds
         return np.where((y < low) & (side != "upper") | (y > high) & (side != "lower"), 0, p)[None]
 
-    def quantiles(self, compared: Compared, chances: Floats) -> Floats:
+    def quantiles(self, estimate: Estimate, chances: Floats) -> Floats:
         """(chances, rows) estimates."""
-        latent = Estimate.of(compared).quantiles(
-            chances if self.support.increasing else 1 - chances
-        )
+        latent = estimate.quantiles(chances if self.support.increasing else 1 - chances)
         found = self.support.outcomes(latent)
         if np.isinf(found).any():
             # Past the range of the transform, the furthest finite value stands in.
@@ -184,12 +182,12 @@ class Numbers(Outcome):
             found = found.clip(low, high)
         return found
 
-    def chances_below(self, compared: Compared, t: Floats) -> Floats:
+    def chances_below(self, compared: Compared, estimate: Estimate, t: Floats) -> Floats:
         """(3, rows): an estimate of P(y ≤ t), and the rank rule's bounds on it."""
         support = self.support
         t = np.floor(t) if support.whole else t
         edge = support.latent(t + 0.5) if support.whole else self.comparable(t)
-        chance = Estimate.of(compared).chance_below(edge, inclusive=support.increasing)
+        chance = estimate.chance_below(edge, inclusive=support.increasing)
         chance = chance if support.increasing else 1 - chance
         chance = np.select([t < support.least, t >= support.most], [0.0, 1.0], chance)
         following = t + 1 if support.whole else np.nextafter(t, np.inf)

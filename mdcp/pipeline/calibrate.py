@@ -8,8 +8,9 @@ from mdcp import quantiles
 from mdcp.arrays import Floats, Ints
 from mdcp.caching import cached
 from mdcp.calibration import Choice, Compared, Guarantee, Method, Prepared, Query, Sample, Setup
-from mdcp.calibration.cells import Cells
 from mdcp.models import Rows
+from mdcp.outcomes import Numbers
+from mdcp.outcomes.estimates import Correction
 from mdcp.pipeline.blueprint import Blueprint
 from mdcp.pipeline.options import Options
 from mdcp.pipeline.split import check_enough
@@ -91,8 +92,10 @@ class Calibration:
         return np.minimum(weights, self.blueprint.large_weight) * self.n_units / len(self.rows)
 
     @cached
-    def _everyone(self) -> Cells:
-        return Cells(self.sample)
+    def correction(self) -> Correction:
+        """For estimates of a numeric outcome's distribution."""
+        assert isinstance(outcome := self.blueprint.outcome, Numbers)
+        return Correction.of(self.sample, outcome.support)
 
     @cached
     def stratum_sizes(self) -> Ints:
@@ -162,7 +165,7 @@ class Calibration:
         n_rows, guarantee, n_behind, n_shared = found.take(query.pattern_of, axis=1)
         guarantee = self._weakened(guarantee.astype(np.int8), rows)
         return Compared(
-            query, choices, lambda: self._everyone, method_class.steadied,
+            query, choices, method_class.steadied,
             n_rows.astype(np.intp), guarantee, n_behind, n_shared,
         )  # fmt: skip
 

@@ -16,6 +16,7 @@ from mdcp.errors import InputTypeError, OptionError
 from mdcp.frames import patterns
 from mdcp.frames.cells import listing
 from mdcp.outcomes import Labels, Numbers
+from mdcp.outcomes.estimates import Estimate
 from mdcp.pipeline.predictor import Answers, Predictor
 
 GUARANTEES = tuple(guarantee.name.lower() for guarantee in Guarantee)
@@ -66,7 +67,11 @@ def quantile_table(predictor: Predictor, frame: pd.DataFrame, chances: Floats) -
     """Its values are (chances, rows)."""
     outcome = _numbers(predictor, "quantiles", "Use probability(of=).")
     width = _ESTIMATE_CELLS + 4 * len(chances)
-    return predictor.answers(frame, lambda _, compared: outcome.quantiles(compared, chances), width)
+
+    def read(_: slice, compared: Compared) -> Floats:
+        return outcome.quantiles(Estimate.of(compared, predictor.calibration.correction), chances)
+
+    return predictor.answers(frame, read, width)
 
 
 def quantiles(predictor: Predictor, frame: pd.DataFrame, chances: Any) -> pd.DataFrame:
@@ -105,7 +110,8 @@ def probability_table(
         )
 
     def read(span: slice, compared: Compared) -> Floats:
-        found = outcome.chances_below(compared, np.where(np.isnan(t[span]), 0, t[span]))
+        estimate = Estimate.of(compared, predictor.calibration.correction)
+        found = outcome.chances_below(compared, estimate, np.where(np.isnan(t[span]), 0, t[span]))
         found = found if below is not None else 1 - found[[0, 2, 1]]
         return np.where(np.isnan(t[span]), np.nan, found)
 

@@ -44,9 +44,11 @@ LABELLED = DATA.assign(y=np.where(DATA["y"] > 2, "yes", "no"))
         ({"folds": 5, "calibration": NEW}, "folds= cannot be used with calibration="),
         ({"folds": 5, "method": "weighted"}, "folds= cannot be used with method="),
         ({"folds": 5, "model": FrozenEstimator(Ridge())}, "FrozenEstimator"),
+        ({"model": FrozenEstimator(Ridge())}, "frame of rows that it has not seen as calibration="),
+        ({"strata": "x1"}, "subgroups, and the limit is 200"),
         ({"max_extra": 1}, "max_extra applies to"),
         ({"bounds": (1, 0)}, "lowest, highest"),
-        ({"bounds": (0, None)}, "values of 'y' lie outside bounds"),
+        ({"bounds": (0, None)}, "values of 'y' lie outside the bounds"),
         ({"groups": "idd"}, "no column 'idd'"),
         ({"groups": np.arange(400)}, "name of a column"),
         ({"n_jobs": 0}, "n_jobs"),
@@ -67,7 +69,7 @@ def test_bad_data_are_refused_by_name():
     with pytest.raises(mdcp.MdcpError, match=r"'x2'.*inf"):
         mdcp.regress("y ~ .", DATA).predict(NEW.assign(x2=np.inf))
     with pytest.raises(mdcp.MdcpError, match="at least 999 calibration rows, but there are 100"):
-        mdcp.regress("y ~ .", DATA).predict(NEW, level=0.999)
+        mdcp.regress("y ~ .", DATA, calibration=0.25).predict(NEW, level=0.999)
 
 
 def test_the_stated_number_of_rows_is_the_least_that_works():
@@ -99,8 +101,8 @@ def test_calibration_outcomes_do_not_touch_the_model():
 @pytest.mark.parametrize("folds", [None, 4])
 def test_a_group_stays_on_one_side(folds):
     data = DATA.assign(id=np.arange(400) % 80)
-    sample = mdcp.regress("y ~ .", data, groups="id", folds=folds).predictor.calibration
-    side = data["y"].map(dict(zip(sample.y, sample.fold, strict=True))).fillna(-1)
+    held = mdcp.regress("y ~ .", data, groups="id", folds=folds).predictor.calibration.held_out
+    side = data["y"].map(dict(zip(held.rows.y, held.fold, strict=True))).fillna(-1)
     assert side.groupby(data["id"]).nunique().max() == 1
     assert side.nunique() == (folds or 2)
 
@@ -115,10 +117,11 @@ def test_a_group_in_both_frames_is_refused():
         )
 
 
-def test_bounds_clip_and_nothing_else():
+def test_bounds_only_clip_the_results_of_a_users_model():
     data = DATA.assign(y=DATA["y"].clip(0, 5))
     free, bound = (
-        mdcp.regress("y ~ .", data, model="linear", bounds=b).predict(NEW) for b in (None, (0, 5))
+        mdcp.regress("y ~ .", data, model=Ridge(), bounds=b).predict(NEW)
+        for b in ((None, None), (0, 5))
     )
     ends = ["prediction", "lower", "upper"]
     assert (free["lower"] < 0).any()
@@ -135,10 +138,13 @@ def test_bounds_clip_and_nothing_else():
 )
 def test_a_transformed_response_is_reported_on_its_own_scale(term, forward, back):
     data = DATA.assign(y=np.exp(DATA["y"] / 3))
-    fit = mdcp.regress(f"{term} ~ .", data, model="linear")
-    plain = mdcp.regress("y ~ .", data.assign(y=forward(data["y"])), model="linear").predict(NEW)
+    options = {"model": Ridge(), "bounds": (None, None)}
+    fit = mdcp.regress(f"{term} ~ .", data, **options)
+    plain = mdcp.regress("y ~ .", data.assign(y=forward(data["y"])), **options).predict(NEW)
     result = fit.predict(NEW)
-    assert_allclose(result[["lower", "upper"]], np.sort(back(plain[["lower", "upper"]].to_numpy())))
+    assert_allclose(
+        result[["lower", "upper"]], np.sort(back(plain[["lower", "upper"]].to_numpy())), atol=1e-8
+    )
     assert_allclose(result["prediction"], back(plain["prediction"]))
 
 
@@ -162,7 +168,7 @@ def test_several_levels_equal_one_at_a_time():
         ({"method": "nested"}, {"approximate"}, "at least 80% is proved"),
         ({"method": "nested_star"}, {"approximate"}, "approximate"),
         ({"method": "weighted"}, {"approximate"}, "approximate"),
-        ({"folds": 3}, {"approximate"}, "approximate"),
+        ({"folds": 3}, {"approximate"}, "at least 80% less 6 / (n + 3) is proved"),
         ({"weights": "w"}, {"approximate"}, "approximate"),
     ],
 )

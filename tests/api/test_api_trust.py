@@ -12,14 +12,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mdcp.pipeline.settings import METHODS
 from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
 import mdcp
 from mdcp import masks, threads
+from mdcp.calibration import METHODS
 from mdcp.datasets import load_nhanes, make_gaussian_regression
-from mdcp.errors import DataError, DataWarning
+from mdcp.errors import DataWarning
 from mdcp.pipeline import predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdcp.errors.InfiniteBoundWarning")
@@ -81,11 +81,10 @@ def test_sets_are_nested_across_levels(setup, rows, levels):
 @given(setups, new_rows(), st.integers(0, 4))
 def test_remasking_the_matrix_equals_blanking_the_column(setup, rows, v):
     fit = fitted(*setup)
-    encoding, (model,) = fit.predictor.encoding, fit.predictor.models
-    matrix, _ = encoding.build(encoding.read(rows))
-    blanked, missing = encoding.build(encoding.read(rows.assign(**{fit.variables[v]: None})))
-    blocks = masks.singly(masks.encode(missing))
-    remasked, direct = (model.predict(model.prepare(m), blocks) for m in (matrix, blanked))
+    blueprint, (model,) = fit.predictor.blueprint, fit.predictor.trained.models
+    given, blanked = blueprint.rows(rows), blueprint.rows(rows.assign(**{fit.variables[v]: None}))
+    blocks = masks.singly(blanked.masks)
+    remasked, direct = (model.predict(model.prepare(each), blocks) for each in (given, blanked))
     assert (remasked == direct).all()
 
 
@@ -93,8 +92,8 @@ def test_remasking_the_matrix_equals_blanking_the_column(setup, rows, v):
 def test_threads_and_chunks_change_nothing(task, monkeypatch):
     one = fit_to(PEOPLE, task, n_jobs=1).predict(PEOPLE)
     fit = fit_to(PEOPLE, task, n_jobs=3)
-    monkeypatch.setattr(predictor, "_CHUNK_CELLS", 50_000)
-    monkeypatch.setattr(fit.predictor.models[0], "batch_rows", 500)
+    monkeypatch.setattr(predictor, "_BATCH_CELLS", 50_000)
+    monkeypatch.setattr(type(fit.predictor.trained.models[0]), "batch_rows", 500)
     assert_frame_equal(fit.predict(PEOPLE), one, check_exact=True)
 
 
@@ -104,15 +103,14 @@ def test_one_fit_serves_several_threads_at_several_levels():
         results = list(pool.map(lambda level: fit.predict(NEW, level), levels))
     for level, result in zip(levels, results, strict=True):
         assert_frame_equal(result, fit.predict(NEW, level))
-    assert len(fit.predictor.method._plans) <= 8
 
 
 @pytest.mark.parametrize("task", ["regress", "classify"])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_fit_survives_pickling(task, method):
-    fit = fit_to(TRAIN, task, "expit(bmi / 30) + np.sqrt(age) + sex", method=method)
-    assert callable(expit)
-    assert_frame_equal(fit.predict(NEW), pickle.loads(pickle.dumps(fit)).predict(NEW))
+    fit = fit_to(TRAIN, task, f"{expit.__name__}(bmi / 30) + np.sqrt(age) + sex", method=method)
+    before = fit.predict(NEW)
+    assert_frame_equal(pickle.loads(pickle.dumps(fit)).predict(NEW), before, check_exact=True)
 
 
 def saved(**options):
@@ -166,9 +164,10 @@ def test_empty_rows_and_zero_rows():
             assert_frame_equal(fit.predict(NEW[:0]), fit.predict(NEW)[:0])
 
 
-def test_numbers_left_as_text_are_refused():
-    with pytest.raises(DataError, match=r"'bmi'.*'\?'"):
-        fit_to(saved(na_rep="?")(TRAIN.dropna(subset=["chol", "health"])), right="bmi")
+def test_marks_for_a_gap_are_gaps_and_the_print_counts_them():
+    marked = fit_to(saved(na_rep="?")(TRAIN), right="bmi")
+    assert_frame_equal(marked.predict(NEW), fit_to(TRAIN, right="bmi").predict(NEW))
+    assert f"{TRAIN['bmi'].isna().sum()} in bmi ('?')" in repr(marked)
 
 
 def test_an_unseen_level_is_a_gap_in_calibration_and_prediction():
@@ -179,7 +178,9 @@ def test_an_unseen_level_is_a_gap_in_calibration_and_prediction():
     with pytest.warns(DataWarning, match="'Superb'") as at_prediction:
         result = fit.predict(odd)
     assert len(at_fit) == len(at_prediction) == 1
-    assert_frame_equal(result, fit_to(TRAIN, calibration=blank).predict(blank))
+    same = ["prediction", "pattern", "n_missing"]
+    assert_frame_equal(result[same], fit_to(TRAIN, calibration=blank).predict(blank)[same])
+    assert list(result["guarantee"] == "marginal") == list(odd["health"] == "Superb")
 
 
 def wide(d):
@@ -205,11 +206,13 @@ AWKWARD = {
     "wild predictor": lambda d: d.assign(x1=d.x1.mask(d.index == 1, -1e15)),
     "tiny units": lambda d: d * 1e-120,
     "huge units": lambda d: d * 1e120,
+    "huge outcome": lambda d: d.assign(y=d.y * 1e200),
 }
 
 
 @pytest.mark.parametrize("model", ["auto", "linear", "boosting", "quantile"])
 @pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.filterwarnings("ignore::mdcp.errors.DataWarning")
 def test_awkward_data_get_a_valid_interval(kind, model):
     data = AWKWARD[kind](make_gaussian_regression(700, 3))
     fit = mdcp.regress("y ~ .", data[:100], calibration=data[100:400], model=model)
@@ -222,24 +225,27 @@ def test_awkward_data_get_a_valid_interval(kind, model):
 
 @pytest.mark.parametrize("model", ["auto", "lda", "lda_mnar", "logistic", "boosting"])
 @pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.filterwarnings("ignore::mdcp.errors.DataWarning")
 def test_awkward_data_get_a_valid_set(kind, model):
     data = AWKWARD[kind](make_gaussian_regression(700, 3))
     data["y"] = data["y"] > data["y"].median()
     fit = mdcp.classify("y ~ .", data[:100], calibration=data[100:400], model=model)
     assert np.allclose(fit.predict(data[400:]).filter(like="prob_").sum(axis=1), 1)
-    assert fit.coverage(data[400:], by=None)["coverage"][0] > 0.84
+    found = fit.coverage(data[400:], by=None).iloc[0]
+    assert found["coverage"] > 0.84
+    if kind not in ("no predictor", "all gaps", "more columns than rows"):
+        assert found["mean_set_size"] < 1.45
 
 
 def test_memory_for_distinct_patterns_is_that_of_a_chunk(monkeypatch):
     data = make_gaussian_regression(42_000, 30, 0.3)
     fit, new = mdcp.regress("y ~ .", data[:2000], model="linear"), data[2000:]
-    monkeypatch.setattr(predictor, "_CHUNK_CELLS", 100_000)
-    table = fit.predictor.encoding.read(new)
+    monkeypatch.setattr(predictor, "_BATCH_CELLS", 100_000)
     tracemalloc.start()
-    forecast = fit.predictor.predict(table)
+    forecast = fit.predictor.forecast(new)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(np.unique(forecast.masks)) > 39_000
+    assert len(np.unique(forecast.sets[0].masks)) > 39_000
     assert peak < 1.5 * new.to_numpy().nbytes
 
 

@@ -7,8 +7,6 @@ from numpy.testing import assert_allclose
 from reference import Band, Centroids, table
 
 import mdcp
-from mdcp import masks
-from mdcp.models.external import ExternalRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdcp.errors.InfiniteBoundWarning")
 
@@ -89,13 +87,14 @@ def test_a_groups_rows_share_one_unit_of_weight(method):
 def test_folds_are_cv_plus(method):
     data, test = table(80, 4, 0.2, 0), table(12, 4, 0.2, 1)
     fit = mdcp.regress("y ~ .", data, folds=3, method=method, level=0.8, **PAIR)
-    sample = fit.predictor.calibration
-    fold = data["y"].map(dict(zip(sample.y, sample.fold, strict=True))).to_numpy()
+    held = fit.predictor.calibration.held_out
+    fold = data["y"].map(dict(zip(held.rows.y, held.fold, strict=True))).to_numpy()
     assert sorted(np.bincount(fold)) == [26, 27, 27]
     pairs = [bands(data[fold != k]) for k in fold]
     result = fit.predict(test)
     assert_intervals(
-        result, [reference.interval(method, r, *xy(data), pairs, 0.8) for r in xy(test)[0]]
+        result,
+        [reference.interval(method, r, *xy(data), pairs, 0.8, spare=0.5) for r in xy(test)[0]],
     )
     assert set(result["guarantee"]) == {"approximate"}
 
@@ -127,7 +126,7 @@ def test_auto():
     gaps = np.isnan(x)
     same = (gaps[:, None] == gaps).all(axis=2).sum(axis=1)
     # The ranking and the order of the donors are free choices; the rest is the definition.
-    method = fit.predictor.method
+    method = fit.predictor.calibration.method()
     donors = method.borrower.sample.position
     assert (np.diff(gaps[donors].sum(axis=1)) <= 0).all()
     expected, guarantees, n_grown = [], [], 0
@@ -142,7 +141,7 @@ def test_auto():
             before = (gaps <= grown).all(axis=1).sum()
             grown[v] = np.isnan(row[v])
             left = (gaps <= grown).all(axis=1).sum()
-            grown[v] |= left < 19 or (left < 39 and 1 / left - 1 / before > method.worth[v])
+            grown[v] |= left < 19 or (left < 39 and 1 / left - 1 / before > method.setup.learned[v])
         core = (gaps == np.isnan(row) & (gaps.sum(axis=0) >= 19)).all(axis=1).sum()
         grown = np.isnan(row) if core >= 19 else grown
         n_grown += (grown != np.isnan(row)).any()
@@ -179,14 +178,14 @@ def test_auto_takes_the_largest_score_of_a_short_pool():
 
 def test_auto_hides_the_least_useful_variable_first():
     data = mdcp.datasets.make_gaussian_regression(4000, 10, 0.2)
-    ranking = mdcp.regress("y ~ .", data, model="linear").predictor.method.ranking
+    ranking = mdcp.regress("y ~ .", data, model="linear").predictor.calibration.method().ranking
     assert list(ranking[:2]) == [3, 1] and set(ranking[-4:]) == {4, 6, 8, 9}
 
 
 def test_a_variables_worth_is_half_the_share_it_adds_to_the_variance():
     data = mdcp.datasets.make_gaussian_regression(8000, 2, 0.02)
     # Given the other column, each has variance 0.36; the slopes are 1 and 2, the noise 1.
-    worth = mdcp.regress("y ~ .", data, model="linear").predictor.method.worth
+    worth = mdcp.regress("y ~ .", data, model="linear").predictor.trained.learned["auto"]
     assert_allclose(worth, [0.18, 0.72], rtol=0.35)
 
 
@@ -196,11 +195,11 @@ def test_weighted():
         for seed, n in enumerate([1500, 200, 40])
     )
     fit = mdcp.regress("y ~ .", train, calibration=cal, method="weighted", **PAIR)
-    propensity, (low, high) = fit.predictor.method.propensity, bands(train)
-    assert propensity.variables == [0]
+    propensity, (low, high) = fit.predictor.trained.learned["weighted"], bands(train)
+    assert list(propensity.variables) == [0]
     expected = []
     for row in xy(test)[0]:
-        chances = np.exp(propensity.log_weights(masks.encode(np.isnan(row)[None]))[0])
+        chances = np.exp(propensity.tables[0] * np.isnan(row[0]))
         scores, weights = [], []
         for i, other, _ in reference.pairs("exact", row, xy(cal)[0]):
             y, a, b = cal["y"][i], low.predict(other[None])[0], high.predict(other[None])[0]
@@ -215,11 +214,11 @@ def test_weighted():
 
 
 @pytest.mark.parametrize("method", [*METHODS, "auto", "weighted"])
-def test_small_batches_change_nothing(method):
+def test_small_batches_change_nothing(method, monkeypatch):
     data, test = table(300, 4, 0.2, 0), table(150, 4, 0.2, 1)
     fit = mdcp.regress("y ~ .", data, method=method, **PAIR)
     expected = fit.predict(test)
-    fit.predictor.models[0].batch_rows = 17
+    monkeypatch.setattr(type(fit.predictor.trained.models[0]), "batch_rows", 17)
     assert_allclose(fit.predict(test)[["lower", "upper"]], expected[["lower", "upper"]], atol=1e-12)
 
 
@@ -227,7 +226,6 @@ def test_small_batches_change_nothing(method):
 def test_an_estimator_gets_a_few_batches_not_one_per_pattern(method, monkeypatch):
     data = mdcp.datasets.make_gaussian_regression(1000)
     fit, calls, predict = mdcp.regress("y ~ .", data[:700], method=method, **PAIR), [], Band.predict
-    assert isinstance(fit.predictor.models[0], ExternalRegressor)
     monkeypatch.setattr(Band, "predict", lambda self, x: calls.append(1) or predict(self, x))
     assert fit.predict(data[700:])["pattern"].nunique() > 100
     assert len(calls) <= 6

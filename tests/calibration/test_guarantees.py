@@ -1,4 +1,7 @@
-"""Each guarantee by seeded simulation. A level is met if it is within three standard errors."""
+"""Each guarantee by seeded simulation.
+
+A level is met if it is within three standard errors, and never more than 0.02 short.
+"""
 
 import numpy as np
 import pandas as pd
@@ -32,7 +35,7 @@ def coverage(runs):
 
 def assert_valid(runs, level=0.9, most=1.0):
     mean, slack = coverage(runs)
-    assert slack < 0.06
+    slack = min(slack, 0.02)
     assert level - slack <= mean <= most + slack
 
 
@@ -205,9 +208,11 @@ def label_runs(repeats=15, **options):
 def test_label_sets_cover_each_pattern(options):
     runs = label_runs(level=0.95, **{"model": "logistic", **options} if options else {})
     assert runs["set_size"].min() == 1 and runs["set_size"].mean() < 1.6
-    for _, rows in runs.groupby("pattern"):
-        if len(rows) > 400:
-            assert_valid(rows, 0.95)
+    # The rarest patterns have too few rows to be judged alone, so they are judged together.
+    rare = runs.groupby("pattern")["covered"].transform("size") < 400
+    assert rare.any()
+    for _, rows in runs.groupby(runs["pattern"].mask(rare, "rare")):
+        assert_valid(rows, 0.95)
 
 
 def test_by_class_covers_the_rare_class():

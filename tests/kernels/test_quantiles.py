@@ -1,22 +1,39 @@
+"""The rank rule, and what a comparison reads from its scores."""
+
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.isotonic import IsotonicRegression
 
 from mdcp import quantiles
+from mdcp.calibration import Comparison
+from mdcp.calibration.reference import Reference
 from mdcp.masks import offsets_of
 
 levels = st.sampled_from([0.1, 0.5, 0.55, 0.8, 0.9, 0.95])
 scores = st.lists(st.integers(-8, 8).map(float) | st.floats(-1e6, 1e6), max_size=60)
 
 
-def weighted(values, weights, level, own=1.0, **options):
-    table = quantiles.SortedScores(
-        np.array(values, float), np.array(weights, float), np.array([0, len(values)]), np.arange(2)
+def compare(values, offsets, sets, weights=None, own=1.0, set_offsets=None, y=None, **options):
+    """A comparison whose calibration rows have these scores, or these chances of label 0."""
+    values, sets = np.array(values, float), np.array(sets, np.intp)
+    sample = SimpleNamespace(
+        scorer=lambda outputs, rows, side: outputs[0], n_folds=1, rows=SimpleNamespace(y=y)
     )
-    job, zero = np.zeros(1, np.intp), np.zeros((1, 1))
-    return table.quantiles(job, zero, zero + 1, level, own, **options)[0, 0]
+    weights = None if weights is None else np.array(weights, float)
+    rows = Reference(
+        sample, np.arange(len(values)), values[None], weights, np.array(offsets), set_offsets
+    )
+    outputs = options.pop("outputs", None)
+    return Comparison(np.arange(len(sets)), sets, outputs, np.full(len(sets), own), rows, **options)
+
+
+def weighted(values, weights, level, own=1.0, **options):
+    return compare(values, [0, len(values)], [0], weights, own, **options).thresholds(level)[0]
 
 
 @pytest.mark.parametrize(
@@ -47,13 +64,12 @@ def test_excess_rows_are_dropped_down_to_an_exact_level():
 
 @given(st.lists(scores, max_size=5), levels)
 def test_selection_equals_sorting(blocks, level):
-    flat = np.array([value for block in blocks for value in block], float)
-    offsets, before = offsets_of(np.array([len(b) for b in blocks], np.intp)), flat.copy()
+    flat = [value for block in blocks for value in block]
+    offsets, sets = offsets_of(np.array([len(b) for b in blocks], np.intp)), range(len(blocks))
     expected = [reference.quantile(block, level) for block in blocks]
-    assert list(quantiles.conformal(flat, offsets, level)) == expected
+    assert list(compare(flat, offsets, sets).thresholds(level)) == expected
     capped = [min(q, max(b, default=np.inf)) for q, b in zip(expected, blocks, strict=True)]
-    assert list(quantiles.conformal(flat, offsets, level, capped=True)) == capped
-    assert (flat == before).all()
+    assert list(compare(flat, offsets, sets, extra=True).thresholds(level)) == capped
 
 
 @given(scores, levels, st.data())
@@ -67,32 +83,64 @@ def test_integer_weights_equal_repetition_at_any_scale(values, level, data):
 def test_a_heavy_test_row_makes_the_quantile_infinite_unless_capped():
     assert weighted(range(20), [1] * 20, 0.9, own=2) == 19
     assert weighted(range(20), [1] * 20, 0.9, own=3) == np.inf
-    assert weighted(range(20), [1] * 20, 0.9, own=3, capped=True) == 19
+    assert weighted(range(20), [1] * 20, 0.9, own=3, extra=True) == 19
+
+
+@given(
+    scores, st.sampled_from([0.5, 0.8, 0.9, 0.95]), st.booleans(), st.booleans(), st.integers(0, 2)
+)
+def test_a_score_is_within_the_threshold_when_its_p_value_is_above_alpha(
+    values, level, use_weights, extra, spare
+):
+    values, candidates = [0.5, *values], np.arange(-9, 10, 0.5)
+    weights = 1 + np.arange(len(values)) % 3 if use_weights else None
+    comparison = compare(values, [0, len(values)], [0], weights, extra=extra, spare=spare)
+    kept = comparison.p_values(candidates[:, None])[:, 0] > 1 - level
+    assert list(kept) == list(candidates <= comparison.thresholds(level)[0])
 
 
 @given(st.integers(0, 2**32), levels, st.booleans(), st.booleans())
-def test_many_runs_equal_their_expansion(seed, level, use_weights, hull):
-    rng = np.random.default_rng(seed)
-    offsets, jobs = offsets_of(rng.integers(0, 9, size=12)), np.array([0, 1, 1, 5, 12])
-    values = rng.integers(-2, 6, size=offsets[-1]).astype(float)
+def test_many_views_equal_their_expansion(seed, level, use_weights, hull):
+    rng, grid = np.random.default_rng(seed), np.array([-8.0, -1, 0, 2, 8])
+    offsets, sets = offsets_of(rng.integers(0, 9, size=12)), np.array([0, 1, 1, 5, 12])
+    values = rng.integers(0, 6, size=offsets[-1]).astype(float)
     weights = rng.uniform(0.1, 2, size=len(values)) if use_weights else None
-    job = rng.integers(4, size=8)
-    views = offsets_of(np.diff(jobs)[job])
-    shift, slope = rng.integers(-4, 5, (views[-1], 2)) * 1.0, rng.integers(1, 4, (views[-1], 2)) / 2
-    found = quantiles.SortedScores(values, weights, offsets, jobs).quantiles(
-        job, shift, slope, level, hull=hull
-    )
-    for t, j in enumerate(job):
-        rows = np.arange(offsets[jobs[j]], offsets[jobs[j + 1]])
-        view = views[t] + np.searchsorted(offsets, rows, side="right") - 1 - jobs[j]
-        ends = shift[view] + slope[view] * values[rows, None]
+    own = rng.integers(4, size=8)
+    views = offsets_of(np.diff(sets)[own])
+    steps = np.diff(grid, prepend=-9)[:, None] * rng.integers(0, 3, (5, views[-1]))
+    knots = np.cumsum(steps, axis=0) + rng.integers(-9, 9, views[-1])
+    comparison = compare(values, offsets, own, weights, set_offsets=sets, hull=hull)
+    found = comparison.interval_ends(grid, knots, level, "both").T
+    for t, j in enumerate(own):
+        rows = np.arange(offsets[sets[j]], offsets[sets[j + 1]])
+        view = views[t] + np.searchsorted(offsets, rows, side="right") - 1 - sets[j]
+        ends = [
+            np.interp([-s, s], grid, knots[:, v]) for s, v in zip(values[rows], view, strict=True)
+        ]
+        lows, highs = np.reshape(ends, (-1, 2)).T
         w = None if weights is None else weights[rows]
         if not hull:
-            assert list(found[t]) == [reference.quantile(list(end), level, w) for end in ends.T]
+            expected = [reference.quantile(list(end), level, w) for end in (-lows, highs)]
+            np.testing.assert_allclose(found[t], expected, atol=1e-12)
             continue
         need = reference.rank(len(rows), level) if w is None else level * (w.sum() + 1)
-        expected = reference.hull(-ends[:, 0], ends[:, 1], need, w)
-        if expected is None:
+        if (expected := reference.hull(lows.round(9), highs.round(9), need, w)) is None:
             assert -found[t, 0] > found[t, 1]
         else:
-            assert (-found[t, 0], found[t, 1]) == expected
+            np.testing.assert_allclose((-found[t, 0], found[t, 1]), expected, atol=1e-8)
+
+
+@given(st.integers(0, 2**32), st.booleans())
+def test_venn_abers_pairs_equal_two_isotonic_fits(seed, use_weights):
+    rng = np.random.default_rng(seed)
+    offsets = offsets_of(rng.integers(0, 25, size=3))
+    chances, new = rng.integers(0, 12, offsets[-1]) / 11, rng.integers(0, 23, 6) / 22
+    y, sets = (rng.random(offsets[-1]) > chances).astype(int), rng.integers(3, size=6)
+    weights = rng.uniform(0.1, 3, len(y)) if use_weights else np.ones(len(y))
+    found = compare(chances, offsets, sets, weights, 1.5, y=y, outputs=new[None]).venn_abers(0)
+    for t, own in enumerate(slice(offsets[j], offsets[j + 1]) for j in sets):
+        for hit in (0, 1):
+            fit = IsotonicRegression().fit(
+                [*chances[own], new[t]], [*(y[own] == 0), hit], [*weights[own], 1.5]
+            )
+            assert found[hit, t] == pytest.approx(fit.predict([new[t]])[0])
