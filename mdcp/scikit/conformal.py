@@ -170,7 +170,9 @@ def _eased(options: Options, data: pd.DataFrame, outcome: str) -> Options:
     try:
         split(n, unit, options)
     except DataError as error:
-        options = replace(options, level=min(options.level, _LEAST_DEMANDING_LEVEL))
+        # A plain share, since a split within patterns would take more of the few rows.
+        level = min(options.level, _LEAST_DEMANDING_LEVEL)
+        options = replace(options, level=level, share=options.share or DEFAULT_SHARE)
         try:
             split(n, unit, options)
         except DataError:

@@ -1,6 +1,7 @@
 """The conformal estimators give the numbers of the formula calls."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scikit_tables import people
@@ -11,7 +12,13 @@ import mdcp
 from mdcp.errors import DataError, DataWarning, OptionError
 from mdcp.scikit import ConformalClassifier, ConformalRegressor, MidpointImputer
 
-SHARED = [{"method": "split", "level": 0.8}, {"folds": 3}, {"calibration": 0.4, "random_state": 5}]
+SHARED = [
+    {"method": "split", "level": 0.8},
+    {"folds": 3},
+    {"calibration": 0.4, "random_state": 5},
+    {"calibration": 0.25},
+    {"strata": "ward"},
+]
 
 
 def assert_same_intervals(model, fit, data, **options):
@@ -70,6 +77,49 @@ def test_weights_groups_and_calibration_rows(separate):
     model = ConformalRegressor(**options).fit(first[X.columns], first.y, first.w, **arguments)
     assert_same_intervals(model, fit, X)
     assert_same_intervals(model, fit, data, sample_weight=data.w)
+
+
+@pytest.mark.parametrize("model", ["linear", Ridge()], ids=str)
+def test_one_sided_bounds_quantiles_and_probabilities(model):
+    X, y, _ = people()
+    fit = mdcp.regress("y ~ .", X.assign(y=y), model=model)
+    estimator, X = ConformalRegressor(model).fit(X, y), X.set_axis(X.index[::-1])
+    for side in ("lower", "upper"):
+        expected = fit.predict(X, side=side)[["lower", "upper"]]
+        assert_array_equal(estimator.predict_interval(X, side=side), expected)
+    expected = fit.quantiles(X, [0.1, 0.5, 0.7])["quantile"].to_numpy().reshape(-1, 3)
+    assert_array_equal(estimator.predict_quantiles(X, [0.1, 0.5, 0.7]), expected)
+    above = fit.probability(X, above=3).probability
+    assert_array_equal(estimator.predict_probability(X, above=3), above)
+    expected = fit.probability(X.assign(t=y.to_numpy()), below="t").iloc[:, :3]
+    assert_array_equal(estimator.predict_probability(X, below=y, return_bounds=True), expected)
+    with pytest.raises(OptionError, match="exactly one event"):
+        estimator.predict_probability(X)
+    with pytest.raises(OptionError, match="Did you mean 'upper'"):
+        estimator.predict_interval(X, side="uper")
+
+
+def test_columns_may_have_the_names_of_the_arguments():
+    X, y, _ = people()
+    extras = {"sample_weight": np.arange(400) % 3 + 1, "groups": np.arange(400) // 2}
+    named = X.set_axis(["y", "sample_weight", "groups"], axis=1)
+    before = named.copy()
+    plain, clashing = (ConformalRegressor("linear").fit(x, y, **extras) for x in (X, named))
+    assert_array_equal(clashing.predict_interval(named), plain.predict_interval(X))
+    assert_array_equal(
+        plain.predict_interval(X.assign(sample_weight=99)), plain.predict_interval(X)
+    )
+    pd.testing.assert_frame_equal(named, before)
+
+
+def test_a_row_counter_is_left_out_of_a_frame_but_not_of_an_array():
+    X, y, _ = people()
+    counted = X.assign(id=np.arange(400))
+    with pytest.warns(DataWarning, match="only numbering the rows: 'id'"):
+        model = ConformalRegressor("linear").fit(counted, y)
+    assert_array_equal(model.predict(counted), ConformalRegressor("linear").fit(X, y).predict(X))
+    x = counted[["id", "age"]].to_numpy()
+    assert ConformalRegressor("linear").fit(x, y + counted.id).score(x, y + counted.id) > 0.99
 
 
 def test_too_few_rows_give_predictions_but_no_intervals():

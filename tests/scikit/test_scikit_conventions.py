@@ -131,6 +131,15 @@ def test_errors_are_mdcp_errors(case):
         answer(estimator, X.assign(age=np.inf))
 
 
+@pytest.mark.parametrize("estimator", [PatternLDA(), PatternLogistic()], ids=repr)
+def test_a_wild_training_value_is_named_and_counts_as_a_gap(estimator):
+    X, _, grade = people()
+    spoilt, blank = (X.assign(age=X.age.mask(X.index == 3, value)) for value in (-9999, np.nan))
+    with pytest.warns(DataWarning, match="'age' has -9999 in 1 row"):
+        found = clone(estimator).fit(spoilt, grade)
+    assert_allclose(found.coef_, clone(estimator).fit(blank, grade).coef_)
+
+
 def test_rows_without_an_outcome_are_left_out_with_a_warning():
     X, _, grade = people()
     with pytest.warns(DataWarning, match="100 of 400 rows"):
