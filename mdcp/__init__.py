@@ -8,11 +8,11 @@ from mdcp import datasets
 from mdcp.amputation import ampute
 from mdcp.api import classify, regress
 from mdcp.errors import MdcpError, MdcpWarning
+from mdcp.evaluation import cross_predict, evaluate, plot_comparison
 from mdcp.explore import missing_patterns, plot_patterns
 from mdcp.results.fit import ClassificationFit, RegressionFit
 
 if TYPE_CHECKING:
-    from mdcp.evaluation import evaluate, plot_comparison
     from mdcp.scikit import (
         ConformalClassifier,
         ConformalRegressor,
@@ -37,6 +37,7 @@ __all__ = [
     "RegressionFit",
     "ampute",
     "classify",
+    "cross_predict",
     "datasets",
     "evaluate",
     "missing_patterns",
@@ -50,9 +51,7 @@ def __getattr__(name: str) -> Any:
     """The estimators are imported when first used, because scikit-learn takes a second to load."""
     if name not in __all__:
         raise AttributeError(f"module 'mdcp' has no attribute {name!r}")
-    return getattr(
-        importlib.import_module("mdcp.scikit" if name[0].isupper() else "mdcp.evaluation"), name
-    )
+    return getattr(importlib.import_module("mdcp.scikit"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames
-from mdcp.arguments import check_choice
+from mdcp.arguments import check_choice, read_names
 from mdcp.arrays import Bools, Floats
-from mdcp.assessment.tally import read_names
 from mdcp.errors import DataError, OptionError
 from mdcp.frames import native
 from mdcp.frames.lookup import other_columns

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mdcp import frames, masks
-from mdcp.arguments import check_integer
+from mdcp.arguments import check_integer, read_names
 from mdcp.arrays import Ints, Words
-from mdcp.assessment.tally import PATTERN, read_names
+from mdcp.assessment.grouping import PATTERN
 from mdcp.errors import DataError
 from mdcp.frames import patterns
 from mdcp.frames.lookup import column_name, other_columns

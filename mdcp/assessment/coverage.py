@@ -1,37 +1,24 @@
 """From a tally to a coverage table, with confidence limits and verdicts."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mdcp.arguments import check_integer
 from mdcp.arrays import Floats, Words
 from mdcp.assessment.grouping import PATTERN, Groups
 from mdcp.assessment.tally import Tally
-from mdcp.assessment.uncertainty import CONFIDENCE, clopper_pearson
-from mdcp.assessment.verdict import FALSE_ALARMS, TOO_FEW, UNDERCOVERS, VERDICTS, Evidence
-from mdcp.errors import OptionError
+from mdcp.assessment.uncertainty import clopper_pearson
+from mdcp.assessment.verdict import TOO_FEW, UNDERCOVERS, VERDICTS, Evidence
 from mdcp.frames import patterns
-
-__all__ = ["CONFIDENCE", "FALSE_ALARMS"]
 
 MEAN_WIDTH, MEAN_SET_SIZE = "mean_width", "mean_set_size"
 
-_COLUMNS = ("n", "n_covered", "coverage", "coverage_low", "coverage_high", "n_infinite", "verdict")
-
-
-def check_grouping(names: list[Hashable], min_rows: Any, taken: Sequence[str] = ()) -> None:
-    check_integer("min_rows", min_rows, 1)
-    if min_rows != 1 and PATTERN not in names:
-        raise OptionError('min_rows pools rare patterns, so it needs by="pattern". Leave it out.')
-    for name in names:
-        if name in (*_COLUMNS, MEAN_WIDTH, MEAN_SET_SIZE, *taken):
-            raise OptionError(
-                f"by={name!r} is also the name of a column of the result. Rename it in the data."
-            )
+COLUMNS = (
+    "n", "n_covered", "coverage", "coverage_low", "coverage_high",
+    MEAN_WIDTH, MEAN_SET_SIZE, "n_infinite", "verdict",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -115,8 +102,6 @@ class Tables:
             "n_infinite": totals["n_infinite"].astype(np.int64),
             "verdict": patterns.text_column(VERDICTS, evidence.verdicts(bar)),
         }
-        if "interval_score" in totals:
-            columns["interval_score"] = totals["interval_score"] / weight
         return pd.DataFrame(columns, copy=False), bar
 
 

@@ -1,33 +1,43 @@
 """Which rows make up each group of a table, and how much each row counts."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mdcp import frames, masks
+from mdcp.arguments import check_integer, read_names
 from mdcp.arrays import Floats, Ints, Words
-from mdcp.errors import InputTypeError
+from mdcp.errors import OptionError
 from mdcp.frames import patterns
 from mdcp.frames.cells import distinct
 
 By = Hashable | Sequence[Hashable] | None
+T = TypeVar("T")
 
 PATTERN, N_MISSING, CLASS = "pattern", "n_missing", "class"
 
 
-def read_names(option: str, given: Any) -> list[Hashable]:
-    """An option that is one name, a list of them, or None for no name."""
-    several = isinstance(given, list | tuple | pd.Index)
-    names = [] if given is None else list(given) if several else [given]
-    if not all(isinstance(name, Hashable) for name in names):
-        raise InputTypeError(
-            f"{option} must be the name of a column or a list of names, not a "
-            f"{type(given).__name__} of values. Add the values to the data as a column."
-        )
-    return list(dict.fromkeys(names))
+def read_by(by: By, min_rows: Any = 1, taken: Collection[str] = ()) -> list[Hashable]:
+    """The names to group by. The result has other columns, whose names are ``taken``."""
+    names = read_names("by", by)
+    check_integer("min_rows", min_rows, 1)
+    if min_rows != 1 and PATTERN not in names:
+        raise OptionError('min_rows pools rare patterns, so it needs by="pattern". Leave it out.')
+    for name in names:
+        if name in taken:
+            raise OptionError(
+                f"by={name!r} is also the name of a column of the result. Rename it in the data."
+            )
+    return names
+
+
+def concatenated(parts: Sequence[T]) -> T:
+    """Dataclasses whose arrays have an entry for each row, end to end."""
+    names = vars(parts[0])
+    return type(parts[0])(*(np.concatenate([vars(p)[name] for p in parts]) for name in names))
 
 
 def number(*labels: Ints) -> tuple[Ints, Ints]:

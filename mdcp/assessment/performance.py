@@ -1,7 +1,7 @@
 """How well predictions match outcomes: the usual metrics by group, with confidence limits."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,13 +9,13 @@ import pandas as pd
 
 from mdcp.arrays import Floats, Ints, Words
 from mdcp.assessment import risks
-from mdcp.assessment.grouping import Grouping, Groups
+from mdcp.assessment.grouping import Grouping, Groups, concatenated
 from mdcp.assessment.uncertainty import Estimate, Sample
 from mdcp.frames import patterns
 
 # The CRPS is twice the mean pinball loss of the quantiles at these probabilities.
 PROBABILITIES = np.arange(1, 20) / 20
-COLUMNS = ("metric", *Estimate._fields)
+COLUMNS = ("metric", *Estimate._fields, "n")
 
 # By what share of its width a normal outcome misses a 90% interval, on average, when it does.
 _TYPICAL_MISS = 1 / 8
@@ -92,7 +92,7 @@ class LabelScores:
         else:
             event, risk, worst = is_right, p.max(axis=1), 2
             auc = risks.auc(sample, is_class, p)
-        return {
+        found = {
             "auc": auc,
             "brier": Estimate(*np.minimum(_mean_loss(sample, brier, worst), worst)),
             "log_loss": _mean_loss(sample, log_loss, surprise),
@@ -100,6 +100,9 @@ class LabelScores:
             "calibration_intercept": risks.calibration_intercept(sample, event, risk),
             "calibration_slope": risks.calibration_slope(sample, event, risk),
         }
+        # Ranks and likeliest labels would hide a row that has no probabilities.
+        unknown = np.isnan(sample.total(brier))
+        return {name: Estimate(*np.where(unknown, np.nan, each)) for name, each in found.items()}
 
 
 Scores = NumberScores | LabelScores
@@ -116,12 +119,8 @@ class Scored:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The rows of all the parts, in order."""
-        scores = {
-            field.name: np.concatenate([getattr(part.scores, field.name) for part in parts])
-            for field in fields(parts[0].scores)
-        }
         return cls(
-            replace(parts[0].scores, **scores),
+            concatenated([part.scores for part in parts]),
             np.concatenate([part.masks for part in parts]),
             Grouping.join([part.grouping for part in parts]),
         )
@@ -132,7 +131,7 @@ class Scored:
             return self.scores.metrics(Sample.of(groups.ids, len(groups), self.grouping))
 
     def table(self, variables: Sequence[str]) -> pd.DataFrame:
-        """One row for each group and metric: the keys, then ``COLUMNS`` and ``n``."""
+        """One row for each group and metric: the keys, then ``COLUMNS``."""
         groups = self.grouping.groups(self.masks, variables)
         metrics = self.metrics(groups)
         group, metric = np.divmod(np.arange(len(groups) * len(metrics)), len(metrics))

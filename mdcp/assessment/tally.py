@@ -7,20 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mdcp import masks
 from mdcp.arrays import Bools, Floats, Ints, Words
-from mdcp.assessment import grouping as _grouping
-from mdcp.assessment.grouping import (
-    CLASS,
-    N_MISSING,
-    PATTERN,
-    By,
-    number,
-    read_names,
-    share_of_cluster,
-)
-
-__all__ = ["CLASS", "N_MISSING", "PATTERN", "By", "read_names"]
+from mdcp.assessment.grouping import Grouping, number, share_of_cluster
 
 _COUNTS = ("n", "n_covered", "n_infinite")
 
@@ -39,44 +27,26 @@ class Checked:
     size: Floats
     infinite: Bools
     n_behind: Floats
+    n_shared: Floats
     guarantee: np.ndarray
-    interval_score: Floats | None = None
-    n_shared: Floats | None = None
-
-    @classmethod
-    def gather(cls, parts: Sequence["Checked"], rows: Sequence[Ints]) -> "Checked":
-        """Join parts that hold each row once, into row order."""
-        order = masks.inverse(np.concatenate(rows))
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
-        joined: list[Any] = [None if f[0] is None else np.concatenate(f)[order] for f in fields]
-        return cls(*joined)
-
-
-class Grouping(_grouping.Grouping):
-    @property
-    def units(self) -> pd.Series | None:
-        return self.clusters
-
-    def tally(self, rows: Checked) -> "Tally":
-        return Tally.of(rows, self)
 
 
 @dataclass(frozen=True)
 class Tally:
     """Sums for each cell: the rows that have the same keys, cluster and pattern."""
 
-    grouping: _grouping.Grouping
+    grouping: Grouping
     masks: Words
     sums: dict[str, Floats]
 
     @classmethod
-    def of(cls, rows: Checked, grouping: _grouping.Grouping) -> Self:
+    def of(cls, rows: Checked, grouping: Grouping) -> Self:
         """Rows with a weight of zero are left out."""
         weight = np.ones(len(rows.covered)) if grouping.weights is None else grouping.weights
         finite = np.isfinite(rows.size)
         # Calibration gives a row's coverage a variance in proportion to 1 / (n + 2). One part of
         # it is shared with other patterns, and the rest is the pattern's own.
-        shared = 1 / ((rows.n_behind if rows.n_shared is None else rows.n_shared) + 2)
+        shared = 1 / (rows.n_shared + 2)
         own = 1 / (rows.n_behind + 2) - shared
         sums = {
             "n": np.ones(len(weight)),
@@ -91,8 +61,6 @@ class Tally:
             "shared_noise": weight * np.sqrt(shared),
             "own_noise": weight * np.sqrt(own.clip(0)),
         }
-        if rows.interval_score is not None:
-            sums["interval_score"] = weight * rows.interval_score
         kept = np.flatnonzero(weight)
         return cls._merged(
             replace(grouping, weights=None).take(kept),
@@ -104,19 +72,16 @@ class Tally:
     def join(cls, parts: Sequence[Self]) -> Self:
         """The tally of all the rows behind these."""
         return cls._merged(
-            _grouping.Grouping.join([part.grouping for part in parts]),
+            Grouping.join([part.grouping for part in parts]),
             np.concatenate([part.masks for part in parts]),
             {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums},
         )
 
     @classmethod
-    def _merged(cls, grouping: _grouping.Grouping, row_masks: Words, sums: dict[str, Any]) -> Self:
+    def _merged(cls, grouping: Grouping, row_masks: Words, sums: dict[str, Any]) -> Self:
         keys = [c for c in (*grouping.columns, grouping.clusters) if c is not None]
         ids, first = number(*row_masks.T, *(pd.factorize(key)[0] for key in keys))
         return cls(grouping.take(first), row_masks[first], _add(sums, ids, len(first)))
-
-    def pool_rare(self, min_rows: int) -> Self:
-        return replace(self, grouping=replace(self.grouping, min_rows=min_rows))
 
     def totals(self, group: Ints, n_groups: int) -> dict[str, Floats]:
         """The sums for groups of cells, with each cluster counting once. The noises are squared."""

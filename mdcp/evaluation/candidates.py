@@ -1,30 +1,31 @@
 """The models and methods to compare, with a name and checked options for each pair."""
 
-import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from mdcp import api
+from mdcp.arguments import check_choice
+from mdcp.calibration import METHODS
 from mdcp.errors import OptionError
-from mdcp.pipeline.settings import METHODS, Settings, check_choice
+from mdcp.evaluation.folds import Problem
+from mdcp.pipeline.options import Options
 
 COMPLETE_CASE = "complete_case"
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """``options`` are the keyword arguments of ``regress`` or ``classify``."""
-
     model: str
     method: str
-    options: dict[str, Any]
+    options: Options
 
-    def with_threads(self, n_jobs: int) -> "Candidate":
-        return Candidate(self.model, self.method, {**self.options, "n_jobs": n_jobs})
+    @property
+    def training(self) -> tuple[str, bool, bool]:
+        """Candidates that agree in this train the same model on the same rows."""
+        return self.model, self.method == COMPLETE_CASE, self.options.splits_by_pattern
 
 
-def candidates(model: Any, method: Any, options: dict[str, Any], classify: bool) -> list[Candidate]:
+def candidates(problem: Problem, model: Any, method: Any) -> list[Candidate]:
     """Every pair. ``imputer`` and ``max_extra`` go only to those that use them, if any do."""
     models = _named(model)
     methods = list(method) if isinstance(method, list | tuple) else [method]
@@ -32,31 +33,20 @@ def candidates(model: Any, method: Any, options: dict[str, Any], classify: bool)
         raise OptionError("model and method must each have at least one entry.")
     for name in methods:
         check_choice("method", name, (*METHODS, COMPLETE_CASE))
-    _check_names(options, classify)
     imputing = [k for k, m in models.items() if not isinstance(m, str) or m == "quantile"]
     found = []
     for label, each in models.items():
         for name in dict.fromkeys(methods):
-            own = {**options, "model": each, "method": "split" if name == COMPLETE_CASE else name}
+            own = problem.options | {
+                "model": each,
+                "method": "split" if name == COMPLETE_CASE else name,
+            }
             if imputing and label not in imputing:
                 own.pop("imputer", None)
             if "nested_star" in methods and name != "nested_star":
                 own.pop("max_extra", None)
-            # A mistake in the last pair is reported before the first is fitted.
-            Settings(classify, **{f.name: own[f.name] for f in fields(Settings) if f.name in own})
-            found.append(Candidate(label, name, own))
+            found.append(Candidate(label, name, Options.of(problem.kind, **own)))
     return found
-
-
-def _check_names(options: dict[str, Any], classify: bool) -> None:
-    call = api.classify if classify else api.regress
-    for name in options:
-        if name not in inspect.signature(call).parameters:
-            other = "" if classify else " For numbers that stand for classes, write C(y) ~ ..."
-            raise OptionError(
-                f"{name}= is not an option of evaluate or of mdcp.{call.__name__}, which fits "
-                f"this outcome. Correct it, or leave it out.{other}"
-            )
 
 
 def _named(model: Any) -> dict[str, Any]:

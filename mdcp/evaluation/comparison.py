@@ -1,34 +1,28 @@
 """``evaluate``: every row is predicted once, by a fit that did not see it."""
 
-import sys
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from mdcp import formula as formulas
 from mdcp import frames
-from mdcp.api import callers_names, role_columns
-from mdcp.arrays import Ints
 from mdcp.assessment import coverage
-from mdcp.assessment.tally import By, Checked, Grouping, read_names
-from mdcp.errors import DataError, InfiniteBoundWarning, MdcpWarning, warn
+from mdcp.assessment.grouping import By, Grouping, read_by
+from mdcp.assessment.performance import Scored
+from mdcp.assessment.tally import Tally
+from mdcp.errors import once_each
+from mdcp.evaluation import trials
 from mdcp.evaluation.candidates import Candidate, candidates
-from mdcp.evaluation.folds import Problem, UsedNames, run_fold
+from mdcp.evaluation.folds import Problem
+from mdcp.evaluation.tasks import run_all
 from mdcp.frames import patterns
-from mdcp.frames.cells import listing
-from mdcp.models.base import shuffled_units
-from mdcp.pipeline.settings import Settings, check_integer
-from mdcp.pipeline.splitting import count_units
-from mdcp.results import notices
-from mdcp.results.classification import classes_of
+from mdcp.results.checking import Examined
 
-# Work that ends within this many seconds shows no progress bar.
-_QUIET_SECONDS = 2.0
+METRICS = ("interval_score", "rmse", "mae", "r2", "crps", "auc", "brier", "log_loss", "accuracy")
+_TAKEN = ("model", "method", *coverage.COLUMNS, *METRICS, "level")
 
 
 def evaluate(
@@ -47,11 +41,11 @@ def evaluate(
     n_jobs: int | None = None,
     **options: Any,
 ) -> Any:
-    """Out-of-fold coverage, width and interval score, for several models and methods.
+    """Out-of-fold coverage, width and performance, for several models and methods.
 
     The rows are dealt into ``cv`` folds. Each fold is predicted by a fit that trains and
     calibrates on the others, so that every row with an outcome is tested once. All models and
-    methods get the same folds.
+    methods get the same folds, and methods that split the rows alike share one trained model.
 
     Parameters
     ----------
@@ -71,7 +65,7 @@ def evaluate(
     level : float
         The target coverage.
     groups : column name, optional
-        Clustered rows. A group stays in one fold, and on one side of every split.
+        Clustered rows. A group stays in one fold, and on one side of every split, and counts once.
     weights : column name, optional
         They act on each fit, and weight the coverage and the means.
     random_state : int or None
@@ -80,14 +74,14 @@ def evaluate(
         The number of fits at a time; all cores by default. They run in threads, or on the backend
         chosen with ``joblib.parallel_config``, such as ``"dask"``.
     **options
-        Other options of `regress` or `classify`.
+        Other options of `regress` or `classify`, such as ``strata``.
 
     Returns
     -------
     DataFrame
         One row per model, method and group: ``model, method``, the columns of ``coverage``,
-        ``interval_score`` for regression, and ``level``. The score is the width plus
-        2 / (1 − level) times the distance by which the outcome lies outside; lower is better.
+        the estimates of ``performance`` (``interval_score, rmse, mae, r2, crps``, or ``auc, brier,
+        log_loss, accuracy``), and ``level``.
 
     Examples
     --------
@@ -99,100 +93,58 @@ def evaluate(
     0   auto  1500      ok
     1  split  1500      ok
     """
-    shared = Settings(False, level=level, random_state=random_state, n_jobs=n_jobs)
-    names = read_names("by", by)
-    coverage.check_grouping(names, min_rows, ("model", "method", "interval_score", "level"))
-    roles = role_columns(groups=groups, weights=weights)
-    frame, scope = frames.as_frame(data), UsedNames(callers_names())
-    parsed = formulas.parse(formula, frame, namespace=scope, exclude=roles)
-    frame = _usable(frame, parsed.response, weights)
-    classes, n_classes = None, 0
-    if parsed.response.is_categorical(frame):
-        labels = frames.Labels.learn(given := parsed.response.labels(frame))
-        classes, n_classes = classes_of(labels, given), len(labels.classes)
-    options |= {"level": shared.level, "random_state": shared.random_state}
-    options |= {"groups": groups, "weights": weights}
-    pairs = candidates(model, method, options, classify=n_classes > 0)
-    grouping = Grouping.read(frame, names, classes, groups, weights)
-    fold = _deal(frame, groups, cv, shared.seed)
-    with notices.collect() as held:
-        problem = Problem(formula, scope.used, parsed.learn(frame).variables, n_classes)
-    size = coverage.MEAN_SET_SIZE if n_classes else coverage.MEAN_WIDTH
-    tables, found = coverage.Tables(problem.variables, shared.level, size), []
-    for checked in _out_of_fold(problem, pairs, frame, fold, n_jobs, held):
-        found.append(tables.full(grouping.tally(checked).pool_rare(min_rows)))
-    table = pd.concat(found, ignore_index=True)
-    pair_of = np.repeat(np.arange(len(pairs)), [len(each) for each in found])
+    names = read_by(by, min_rows, _TAKEN)
+    with once_each():
+        problem = Problem.read(
+            formula, data, cv, level=level, groups=groups, weights=weights,
+            random_state=random_state, n_jobs=n_jobs, **options,
+        )  # fmt: skip
+        pairs = candidates(problem, model, method)
+        grouping = _grouping(problem, names, min_rows)
+        found = _out_of_fold(problem, pairs, n_jobs)
+    level = pairs[0].options.level
+    tables = coverage.Tables(problem.variables, level, problem.kind.size_column)
+    parts = [_table(found[pair.model, pair.method], grouping, tables) for pair in pairs]
+    table = pd.concat(parts, ignore_index=True)
+    pair_of = np.repeat(np.arange(len(pairs)), [len(part) for part in parts])
     table.insert(0, "model", patterns.text_column([pair.model for pair in pairs], pair_of))
     table.insert(1, "method", patterns.text_column([pair.method for pair in pairs], pair_of))
-    return frames.like(table.assign(level=shared.level), data)
+    return frames.like(table.assign(level=level), data)
 
 
-def _usable(
-    frame: pd.DataFrame, response: formulas.Response, weights: Hashable | None
-) -> pd.DataFrame:
-    """The rows with an outcome and a positive weight."""
-    kept = response.observed(frame)
-    if weights is not None:
-        kept[kept] = frames.read_weights(frames.column(frame, weights)[kept]) > 0
-    return frame if kept.all() else frame[kept]
-
-
-def _deal(frame: pd.DataFrame, groups: Hashable | None, cv: Any, seed: int) -> Ints:
-    check_integer("cv", cv, 2)
-    codes = None if groups is None else frames.read_groups(frames.column(frame, groups))
-    n_units, unit = count_units(len(frame), codes)
-    if cv > n_units:
-        raise DataError(
-            f"cv={cv} is more than the {n_units} {unit} with an outcome. Add {unit}, or lower cv."
-        )
-    return shuffled_units(len(frame), codes, seed) % int(cv)
+def _grouping(problem: Problem, names: list[Hashable], min_rows: int) -> Grouping:
+    """Of the rows that are tested, fold after fold. Copies of a row are a cluster too."""
+    source = problem.source.take(np.argsort(problem.fold, kind="stable"))
+    frame, classes = source.frame.take(source.rows), None
+    if problem.labels is not None:
+        y = problem.labels.encode(problem.parse().response.labels(frame))
+        classes = pd.Series(problem.labels.classes.array.take(y))
+    return replace(
+        Grouping.read(frame, names, classes, None, None, min_rows),
+        clusters=None if source.units is None else pd.Series(source.units),
+        weights=source.weights,
+    )
 
 
 def _out_of_fold(
-    problem: Problem,
-    pairs: list[Candidate],
-    frame: pd.DataFrame,
-    fold: Ints,
-    n_jobs: int | None,
-    held: list[MdcpWarning],
-) -> Iterator[Checked]:
-    """All the rows, checked, for one pair after another. Then the warnings, once each."""
-    tests = [fold == k for k in range(fold.max() + 1)]
-    n_tasks, n_jobs = len(pairs) * len(tests), -1 if n_jobs is None else n_jobs
-    # Fits get threads of their own only where there are more cores than fits.
-    threads = max(1, min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count()) // n_tasks)
-    tasks = (
-        joblib.delayed(run_fold)(problem, pair.with_threads(threads), frame, test)
-        for pair in pairs
-        for test in tests
-    )
-    pool = joblib.Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)
-    results = iter(_with_progress(pool(tasks), n_tasks))
-    unbounded: dict[str, None] = {}
+    problem: Problem, pairs: Sequence[Candidate], n_jobs: int | None
+) -> dict[tuple[str, str], list[Examined]]:
+    """For each model and method, what it did in each fold."""
+    teams: dict[Hashable, list[Candidate]] = {}
     for pair in pairs:
-        parts, warnings = zip(*islice(results, len(tests)), strict=True)
-        for warning in (each for of_fold in warnings for each in of_fold):
-            if isinstance(warning, InfiniteBoundWarning):
-                unbounded[pair.method] = None
-            else:
-                held.append(warning)
-        yield Checked.gather(parts, [np.flatnonzero(test) for test in tests])
-    # Reading past the last result lets joblib and the bar finish.
-    next(results, None)
-    notices.repeat(held)
-    if unbounded:
-        warn(
-            f"With method {listing(unbounded)}, some rows have too few calibration rows for a "
-            "finite threshold. They count as covered, and in n_infinite.",
-            InfiniteBoundWarning,
-        )
+        teams.setdefault(pair.training, []).append(pair)
+    plan = [(team, k) for team in teams.values() for k in range(problem.n_folds)]
+    tasks = [partial(trials.run_fold, problem, team, k) for team, k in plan]
+    found: dict[tuple[str, str], list[Examined]] = {}
+    for (team, _), results in zip(plan, run_all(tasks, n_jobs, "evaluate"), strict=True):
+        for pair, result in zip(team, results, strict=True):
+            found.setdefault((pair.model, pair.method), []).append(result)
+    return found
 
 
-def _with_progress(results: Iterable[Any], total: int) -> Iterable[Any]:
-    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    # For tqdm, None means: only on a terminal.
-    disable = False if in_notebook else None
-    return tqdm(
-        results, "evaluate", total, leave=False, unit="fit", delay=_QUIET_SECONDS, disable=disable
-    )
+def _table(folds: Sequence[Examined], grouping: Grouping, tables: coverage.Tables) -> pd.DataFrame:
+    checked, scores = Examined.join(folds)
+    groups = grouping.groups(checked.masks, tables.variables)
+    metrics = Scored(scores, checked.masks, grouping).metrics(groups)
+    main = pd.DataFrame({name: metrics[name].estimate for name in METRICS if name in metrics})
+    return pd.concat([tables.full(Tally.of(checked, grouping)), main], axis=1)

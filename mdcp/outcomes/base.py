@@ -119,9 +119,6 @@ class Outcome(ABC):
     @abstractmethod
     def covers(self, sets: np.ndarray, y: np.ndarray) -> Bools: ...
 
-    def interval_scores(self, sets: np.ndarray, y: np.ndarray, level: float) -> Floats | None:
-        return None
-
     @abstractmethod
     def shifts(self, first: Floats, second: Floats) -> Floats:
         """How far each row's prediction moves between two points."""

@@ -215,9 +215,5 @@ class Numbers(Outcome):
     def covers(self, sets: Floats, y: Floats) -> Bools:
         return (-sets[0] <= y) & (y <= sets[1])
 
-    def interval_scores(self, sets: Floats, y: Floats, level: float) -> Floats:
-        outside = np.maximum(-sets[0] - y, y - sets[1]).clip(0)
-        return self.sizes(sets) + 2 / (1 - level) * outside
-
     def shifts(self, first: Floats, second: Floats) -> Floats:
         return np.abs(first - second)[0]

@@ -1,68 +1,27 @@
 """The methods of a fit that check it against outcomes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mdcp import frames
-from mdcp.arguments import read_names
-from mdcp.assessment import coverage
-from mdcp.assessment.grouping import CLASS, By, Grouping
-from mdcp.assessment.tally import Checked, Tally
-from mdcp.errors import DataWarning, warn
-from mdcp.pipeline.predictor import Predictor
-from mdcp.results import partitions
-from mdcp.results.base import FitBase, one_level
+from mdcp.assessment import coverage, performance
+from mdcp.assessment.grouping import By, read_by
+from mdcp.results import checking, partitions
+from mdcp.results.base import FitBase
 
 
-def check(predictor: Predictor, frame: pd.DataFrame, level: float | None = None) -> Checked:
-    """Check rows that all have an outcome."""
-    forecast = predictor.forecast(frame, [one_level(predictor, level)])
-    (sets,), outcome = forecast.sets, predictor.outcome
-    size = outcome.sizes(sets.values)
-    return Checked(
-        masks=sets.masks,
-        covered=outcome.covers(sets.values, outcome.read(frame)),
-        size=size,
-        infinite=forecast.unbounded[0] | np.isinf(size),
-        n_behind=sets.n_behind,
-        guarantee=sets.guarantee,
-        n_shared=sets.n_shared,
-    )
-
-
-def grouping(
-    predictor: Predictor, frame: pd.DataFrame, names: list[Hashable], weights: Hashable | None
-) -> Grouping:
-    outcome, groups = predictor.outcome, predictor.blueprint.groups
-    classes = outcome.shown(frame) if CLASS in names and outcome.classes is not None else None
-    groups = groups if groups is not None and frames.has_column(frame, groups) else None
-    return Grouping.read(frame, names, classes, groups, weights)
-
-
-def tally(
-    predictor: Predictor,
-    frame: pd.DataFrame,
-    names: list[Hashable],
-    level: float | None,
-    weights: Hashable | None,
-) -> Tally:
-    frame = predictor.blueprint.with_outcome(frame)
-    if predictor.has_seen(frame):
-        warn(
-            "These rows include ones that the fit was made from, so the figures flatter it. Pass "
-            "rows that it has not seen, or use mdcp.evaluate.",
-            DataWarning,
-        )
-    return Tally.of(check(predictor, frame, level), grouping(predictor, frame, names, weights))
-
-
-def tables(predictor: Predictor, level: float | None = None) -> coverage.Tables:
-    variables, size = predictor.blueprint.variables, predictor.outcome.size_column
-    return coverage.Tables(variables, one_level(predictor, level), size)
+def _by_group(
+    read: Callable[[pd.DataFrame], partitions.Part],
+    tabulate: Callable[[partitions.Part], pd.DataFrame],
+    data: Any,
+) -> Any:
+    """A table in the library of the data, or in pandas for Dask."""
+    if partitions.is_partitioned(data):
+        return tabulate(partitions.total(read, data))
+    return frames.like(tabulate(read(frames.as_frame(data))), data)
 
 
 class Assessing(FitBase):
@@ -89,8 +48,9 @@ class Assessing(FitBase):
         min_rows : int
             Patterns with fewer rows are pooled as ``"(rare)"``.
         weights : column name, optional
-            Weights that turn these rows into the population of interest, as a survey's do. Without
-            it every row counts once, whatever weights the fit had.
+            Weights that turn these rows into the population of interest, as a survey's do. The
+            fit's own are not used. If it has ``groups`` and these rows have that column, each
+            cluster counts once.
 
         Returns
         -------
@@ -98,7 +58,8 @@ class Assessing(FitBase):
             One row per group: the keys, ``n, n_covered, coverage``, its 95% interval
             ``coverage_low, coverage_high``, ``mean_width`` (of the finite intervals) or
             ``mean_set_size``, ``n_infinite``, and ``verdict``. The verdict is ``"undercovers"``
-            only where chance cannot explain the shortfall, and otherwise ``"ok"``.
+            only where chance cannot explain the shortfall, ``"too_few"`` where no coverage could
+            show one, and otherwise ``"ok"``.
 
         Examples
         --------
@@ -111,10 +72,44 @@ class Assessing(FitBase):
         1        chol      ok
         2      (rare)      ok
         """
-        names = read_names("by", by)
-        coverage.check_grouping(names, min_rows)
-        made = tables(self.predictor, level)
-        count = partial(tally, self.predictor, names=names, level=level, weights=weights)
-        if partitions.is_partitioned(data):
-            return made.full(partitions.total(count, data).pool_rare(min_rows))
-        return frames.like(made.full(count(frames.as_frame(data)).pool_rare(min_rows)), data)
+        names = read_by(by, min_rows, coverage.COLUMNS)
+        options = {"names": names, "level": level, "weights": weights, "min_rows": min_rows}
+        read = partial(checking.tally, self.predictor, **options)
+        return _by_group(read, checking.tables(self.predictor, level).full, data)
+
+    def performance(
+        self,
+        data: Any,
+        by: By = None,
+        level: float | None = None,
+        *,
+        min_rows: int = 1,
+        weights: Hashable | None = None,
+    ) -> Any:
+        """How good the predictions are, on rows that the fit has not seen.
+
+        The parameters are those of `coverage`. ``level`` matters only to the interval score.
+
+        Returns
+        -------
+        DataFrame
+            One row per group and metric: the keys, ``metric, estimate``, its 95% interval
+            ``conf_low, conf_high``, and ``n``. Regression has ``rmse, mae, r2, interval_score,
+            crps``. Classification has ``auc, brier, log_loss, accuracy, calibration_intercept,
+            calibration_slope``. What a group cannot tell, such as the AUC of one class, is NaN.
+
+        Examples
+        --------
+        >>> import mdcp
+        >>> rows = mdcp.datasets.make_gaussian_regression(6000, d=2, missing=0)
+        >>> fit = mdcp.regress("y ~ .", rows[:3000], model="linear")
+        >>> fit.performance(rows[3000:])[:3].round(1)
+          metric  estimate  conf_low  conf_high     n
+        0   rmse       1.0       1.0        1.0  3000
+        1    mae       0.8       0.8        0.8  3000
+        2     r2       0.9       0.9        0.9  3000
+        """
+        names = read_by(by, min_rows, performance.COLUMNS)
+        options = {"names": names, "level": level, "weights": weights, "min_rows": min_rows}
+        read = partial(checking.scored, self.predictor, **options)
+        return _by_group(read, lambda scored: scored.table(self.variables), data)

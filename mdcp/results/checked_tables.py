@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from mdcp.assessment.coverage import Excerpt
-from mdcp.assessment.tally import CLASS, N_MISSING, PATTERN, Checked
+from mdcp.assessment.grouping import CLASS, N_MISSING, PATTERN
+from mdcp.assessment.tally import Checked
 from mdcp.results.predicting import Predicting
 
 

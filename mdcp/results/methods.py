@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 
-from mdcp.assessment.coverage import CONFIDENCE, FALSE_ALARMS
+from mdcp.assessment.uncertainty import CONFIDENCE
+from mdcp.assessment.verdict import FALSE_ALARMS
 from mdcp.calibration import common_rows
 from mdcp.results import wording
 from mdcp.results.predicting import Predicting

@@ -99,5 +99,5 @@ def test_evaluate_runs_on_the_cluster_with_the_callers_function(client):
         pytest.warns(DataWarning, match="'rare'"),
     ):
         table = mdcp.evaluate(formula, rows, **options)
-    assert sum("run_fold" in str(task["key"]) for task in stream.data) == 10
+    assert sum("run_fit" in str(task["key"]) for task in stream.data) == 10
     assert table.equals(local)

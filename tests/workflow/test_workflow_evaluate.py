@@ -12,16 +12,15 @@ from sklearn.linear_model import LinearRegression, QuantileRegressor
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
-from mdcp.errors import DataError, DataWarning, InfiniteBoundWarning, OptionError
-from mdcp.evaluation import comparison
-from mdcp.models.base import shuffled_units
+from mdcp.errors import DataError, DataWarning, OptionError
+from mdcp.evaluation import tasks
 
 ROWS = make_gaussian_regression(900, d=3).assign(id=np.arange(900) // 3, w=[1, 2, 3] * 300)
 FORMULA = "y ~ x1 + x2 + x3"
 
 
 def by_hand(rows, prepare=lambda part: part, groups=None, **options):
-    fold = shuffled_units(len(rows), None if groups is None else rows[groups].to_numpy(), 0) % 5
+    fold = mdcp.cross_predict(FORMULA, rows, model="linear", groups=groups)["fold"]
     result = pd.concat(
         mdcp.regress(
             FORMULA, prepare(rows[fold != k]), model="linear", groups=groups, **options
@@ -113,7 +112,7 @@ def test_any_number_of_threads_gives_the_same_table_and_warnings():
         with pytest.warns(mdcp.MdcpWarning) as caught:
             options = {"model": "linear", "method": ["auto", "mondrian"], "n_jobs": n_jobs}
             tables.append(mdcp.evaluate("y ~ shrink(x1) + np.exp(x2) + x3 + site", rows, **options))
-        assert [w.category for w in caught] == [DataWarning, InfiniteBoundWarning]
+        assert sorted(w.category is DataWarning for w in caught) == [False, True]
         assert {w.filename for w in caught} == {__file__}
     assert tables[0].equals(tables[1])
     assert warnings.filters == filters
@@ -128,7 +127,7 @@ def test_the_bar_needs_long_work_and_a_terminal(monkeypatch, terminal, delay, sh
             return terminal
 
     monkeypatch.setattr(sys, "stderr", Stream())
-    monkeypatch.setattr(comparison, "_QUIET_SECONDS", delay)
+    monkeypatch.setattr(tasks, "_QUIET_SECONDS", delay)
     mdcp.evaluate(FORMULA, ROWS, model="linear")
     assert ("0/5" in sys.stderr.getvalue()) == bool(sys.stderr.getvalue()) == shown
 

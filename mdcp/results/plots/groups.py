@@ -8,7 +8,7 @@ import pandas as pd
 
 from mdcp import masks
 from mdcp.assessment.coverage import UNDERCOVERS, Excerpt, Tables
-from mdcp.assessment.tally import PATTERN
+from mdcp.assessment.grouping import PATTERN
 from mdcp.results import wording
 from mdcp.results.plots import canvas
 from mdcp.results.plots.canvas import BLUE, GREY, INK, RED
