@@ -5,6 +5,7 @@ It returns the name of the other, such as "spline", and the constants that it ne
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _CUBIC = 3
 _HIGHEST_DEGREE = 20
 
 
-def scale(x: Floats, center: bool | float = True, scale: bool | float = True, ddof: int = 1) -> Any:
+def scale(x: Floats, center: float = True, scale: float = True, ddof: int = 1) -> Learned:
     """Subtract the training mean and divide by the training spread, or by 1 if there is none."""
     shift = x.mean(axis=0) if center is True else np.float64(center)
     spread: Any = float(scale)
@@ -98,33 +99,32 @@ def ns(
     return "spline", breaks, _CUBIC, weights.ravel(), "linear"
 
 
-def _cardinal(cyclic: bool) -> Callable[..., Learned]:
-    def learn(
-        x: Floats,
-        df: int | None = None,
-        knots: Knots = None,
-        lower_bound: float | None = None,
-        upper_bound: float | None = None,
-        constraints: str | None = None,
-    ) -> Learned:
-        """Natural or cyclic cubic splines, each of which is 1 at one knot and 0 at the others."""
-        if constraints not in (None, "center"):
-            raise ValueError("constraints must be 'center'")
-        least = 2 - cyclic - bool(constraints)
-        breaks = _breaks(np.unique(x), df, knots, least, lower_bound, upper_bound)
-        unit, k = (breaks - breaks[0]) / np.ptp(breaks), len(breaks)
-        slopes, bends = (_b_splines(unit[[0, -1]], unit, _CUBIC, order) for order in (1, 2))
-        at_ends = [slopes[0] - slopes[1], bends[0] - bends[1]] if cyclic else bends
-        heights = np.eye(k + 2, k - cyclic)
-        heights[k - 1, 0] = cyclic
-        weights = np.linalg.solve(np.vstack([_b_splines(unit, unit, _CUBIC), at_ends]), heights)
-        beyond = "wrap" if cyclic else "linear"
-        if constraints:
-            means = spline(x, breaks, _CUBIC, np.eye(k + 2), beyond).mean(axis=0, keepdims=True)
-            weights = _orthogonal_to(means, weights)
-        return "spline", breaks, _CUBIC, weights.ravel(), beyond
-
-    return learn
+def cr(
+    x: Floats,
+    df: int | None = None,
+    knots: Knots = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    constraints: str | None = None,
+    cyclic: bool = False,
+) -> Learned:
+    """Natural or cyclic cubic splines, each of which is 1 at one knot and 0 at the others."""
+    if constraints not in (None, "center"):
+        raise ValueError("constraints must be 'center'")
+    least = 2 - cyclic - bool(constraints)
+    breaks = _breaks(np.unique(x), df, knots, least, lower_bound, upper_bound)
+    unit, k = (breaks - breaks[0]) / np.ptp(breaks), len(breaks)
+    slopes, bends = (_b_splines(unit[[0, -1]], unit, _CUBIC, order) for order in (1, 2))
+    at_ends = [slopes[0] - slopes[1], bends[0] - bends[1]] if cyclic else bends
+    heights = np.eye(k + 2, k - cyclic)
+    heights[k - 1, 0] = cyclic
+    conditions = np.vstack([_b_splines(unit, unit, _CUBIC), at_ends])
+    weights = np.linalg.solve(conditions, heights).astype(np.float64)
+    beyond = "wrap" if cyclic else "linear"
+    if constraints:
+        means = spline(x, breaks, _CUBIC, np.eye(k + 2), beyond).mean(axis=0, keepdims=True)
+        weights = _orthogonal_to(means, weights)
+    return "spline", breaks, _CUBIC, weights.ravel(), beyond
 
 
 def spline(x: Floats, breaks: Floats, degree: int, weights: Floats, beyond: str) -> Floats:
@@ -199,11 +199,11 @@ def _check_width(*sizes: int) -> None:
 
 LEARNERS: dict[str, Callable[..., Learned]] = {
     "scale": scale,
-    "center": lambda x: scale(x, scale=False),
-    "standardize": lambda x, ddof=0: scale(x, ddof=ddof),
+    "center": partial(scale, scale=False),
+    "standardize": partial(scale, ddof=0),
     "poly": poly,
     "bs": bs,
     "ns": ns,
-    "cr": _cardinal(cyclic=False),
-    "cc": _cardinal(cyclic=True),
+    "cr": cr,
+    "cc": partial(cr, cyclic=True),
 }

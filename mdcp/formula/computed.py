@@ -40,27 +40,24 @@ class Computed:
         self.sources = tuple(map(schema.names.index, names))
         self.schema = Schema(names, tuple(schema.fields[v] for v in self.sources))
 
-    @classmethod
-    def learn(
-        cls, label: str, node: Node, schema: Schema, columns: Sequence[Column], rows: Ints | None
-    ) -> tuple["Computed", Result]:
-        """The term as learned from `rows`, and its result on those without a gap.
+    def learn(self, own: Sequence[Column], rows: Ints | None) -> Result:
+        """Learn the term from `rows` of the columns of its own schema. Call this once, first.
 
-        If there are none, nothing is known of the term, and it is zero for all rows.
+        Returns its result on those rows that have no gap. If there are none, nothing is known of
+        the term, and it is zero for all rows.
         """
-        unlearned = cls(label, node, schema)
-        present = unlearned.present(columns)
-        inputs = unlearned._inputs(columns, present if rows is None else rows[present[rows]])
+        present = ~np.logical_or.reduce([gaps(values) for values in own])
+        inputs = Inputs(self.schema, own).take(present if rows is None else rows[present[rows]])
         if not len(inputs.columns[0]):
-            zero = Call("zero", tuple(map(Variable, inputs.schema.names)))
-            return cls(label, zero, schema), np.empty(0)
-        with computing(label):
-            computed = cls(label, learn(node, inputs), schema)
-        result = computed.evaluate(inputs)
-        if any(isinstance(each, Call) and not each.is_ours for each in walk(node)):
-            computed._check_row_wise(inputs, result)
-        computed._check_defined(inputs, result)
-        return computed, result
+            self.node = Call("zero", tuple(map(Variable, self.schema.names)))
+            return np.empty(0)
+        with computing(self.label):
+            self.node = learn(self.node, inputs)
+        result = self.evaluate(inputs)
+        if any(isinstance(each, Call) and not each.is_ours for each in walk(self.node)):
+            self._check_row_wise(inputs, result)
+        self._check_defined(inputs, result)
+        return result
 
     def state(self) -> State:
         """What `from_state` needs, as JSON values and arrays."""
@@ -82,7 +79,7 @@ class Computed:
 
     def compute(self, columns: Sequence[Column], present: Bools) -> Result:
         """The result on the `present` rows, of which there must be one. It has no gap."""
-        inputs = self._inputs(columns, present)
+        inputs = Inputs(self.schema, [columns[source][present] for source in self.sources])
         result = self.evaluate(inputs)
         self._check_defined(inputs, result)
         return result
@@ -105,9 +102,6 @@ class Computed:
         """The result, which may hold NaN or infinite values."""
         with computing(self.label):
             return self._as_result(evaluate(self.node, inputs), len(inputs.columns[0]))
-
-    def _inputs(self, columns: Sequence[Column], rows: Ints | Bools) -> Inputs:
-        return Inputs(self.schema, [columns[source][rows] for source in self.sources])
 
     def _as_result(self, value: Any, n: int) -> Result:
         if isinstance(value, dict):

@@ -106,7 +106,7 @@ def learn_design(
     crossed = {f for term in terms if len(term) > 1 for f in term}
     categories: dict[int, tuple[Computed, Levels]] = {}
     numbers: dict[int, tuple[Computed, int]] = {}
-    slots, levels, columns = {}, {}, None
+    slots, levels = {}, {}
     for f, factor in enumerate(factors):
         field = schema.fields[v := place[factor.variables[0]]]
         if isinstance(field, Levels):
@@ -118,8 +118,8 @@ def learn_design(
             if isinstance(field, Levels):
                 levels[f] = field
             continue
-        columns = columns or schema.read(frame).columns
-        computed, result = Computed.learn(factor.label, factor.node, schema, columns, rows)
+        computed = Computed(factor.label, factor.node, schema)
+        result = computed.learn(computed.schema.read(frame).columns, rows)
         if factor.categorical or isinstance(result, pd.Series):
             levels[f] = _arranged(Levels.learn(_as_labels(result, factor.label)), factor)
         elif f in crossed and result.dtype == bool and result.ndim == 1:

@@ -160,8 +160,9 @@ def learn(node: Node, inputs: Inputs) -> Node:
         return _with_arguments_it_takes(call, inputs)
     if call.function not in LEARNERS:
         return call
-    if any(variables_of(each) for each in (*call.args[1:], *keywords.values())):
-        raise ValueError(f"only the first argument of {call.function}() may use a column")
+    # A setting such as knots=quantile(x, 0.5) becomes a constant, and must take no column along.
+    if not call.args or variables_of(call) != variables_of(call.args[0]):
+        raise ValueError(f"only the first argument of {call.function}() may bring in a column")
     x, *settings = (evaluate(each, inputs) for each in call.args)
     named = {key: evaluate(each, inputs) for key, each in keywords.items()}
     function, *constants = LEARNERS[str(call.function)](as_number(x), *settings, **named)

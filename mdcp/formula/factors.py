@@ -75,7 +75,8 @@ def _settings(call: ast.Call, resolver: Resolver, label: str) -> dict[str, Any]:
     given |= {keyword.arg: keyword.value for keyword in call.keywords}
     nodes = {name: resolver.node(tree) for name, tree in given.items()}
     settings = {name: node.value for name, node in nodes.items() if isinstance(node, Constant)}
-    if "levels" in settings and "contrasts" not in settings and callable(settings["levels"]):
+    # After factor(), R has the levels where C() has the contrasts.
+    if known[0] == "levels" and call.args[1:] and not _is_flat_list(settings.get("levels", ())):
         settings["contrasts"] = settings.pop("levels")
     lists = [settings.get(name) for name in ("levels", "labels") if name in settings]
     if (

@@ -127,9 +127,9 @@ def _replace(x: Any, to_replace: Any, value: Any = None) -> pd.Series:
         *(np.array(each, object, ndmin=1) for each in (to_replace, value))
     )
     # Among numbers, a new value such as "205" is a number too.
-    new = comparable(x, new)[1] if is_number(x) else new
+    replacements = comparable(x, new)[1] if is_number(x) else new
     x, keys = comparable(x, old)
-    found = dict(zip(keys, new, strict=True))
+    found = dict(zip(keys, replacements, strict=True))
     return pd.Series(each_distinct(x, lambda cell: found.get(cell, cell))).infer_objects()
 
 

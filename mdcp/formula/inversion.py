@@ -85,7 +85,8 @@ def exact_inverse(node: Node, inputs: Inputs) -> ExactInverse | None:
 def _steps(name: str, is_first: bool, u: Floats, *constants: float) -> list[Step] | None:
     """The steps of a function of `u`, which is its first argument or else follows a constant."""
     side = 1 if u.min() >= 0 else -1 if u.max() <= 0 else 0
-    match (name, *constants):
+    call: Step = (name, *constants)
+    match call:
         case ("identity" | "number" | "numeric" | "positive",):
             return []
         case ("negative",):
@@ -95,7 +96,7 @@ def _steps(name: str, is_first: bool, u: Floats, *constants: float) -> list[Step
         case ("rescale", shift, spread):
             return [("divide", spread, shift)]
         case ("log", base) if is_first:
-            return [("divide", np.log(base).item(), 0.0), ("log",)]
+            return [("divide", float(np.log(base)), 0.0), ("log",)]
         case ("add", c):
             return [("affine", 1.0, c)]
         case ("subtract", c):
@@ -107,7 +108,7 @@ def _steps(name: str, is_first: bool, u: Floats, *constants: float) -> list[Step
         case ("divide", c) if side:
             return [("affine", c, 0.0), ("power", -1.0, side)]
         case ("power", c) if not is_first:
-            return [("exp",), ("affine", np.log(c).item(), 0.0)]
+            return [("exp",), ("affine", float(np.log(c)), 0.0)]
         case ("power", c) if c > 0 and c % 2 == 1:
             return [("power", c, 0)]
         case ("power", c) if c and side:

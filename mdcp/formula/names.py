@@ -8,7 +8,6 @@ import numpy as np
 
 from mdcp.errors import FormulaError
 from mdcp.formula.computed import other_rows_error
-from mdcp.formula.contrasts import CONTRASTS
 from mdcp.formula.functions import ELEMENTWISE, FUNCTIONS
 
 
@@ -50,12 +49,13 @@ BUILT_IN: dict[str, Any] = {
     **{name: Ours(name) for name in _PLAIN.split()},
     **{name: Ours(function) for name, function in _SYNONYMS.items()},
     **{each.__name__: each for each in (float, int, str, bool, list, range, len, min, max)},
-    **CONTRASTS,
+    **{each.__name__: each for each in (np.mean, np.median, np.quantile)},
     **{"np": np, "c": combine, "seq": sequence, "pi": np.pi, "Inf": np.inf, "NA": np.nan},
     **{"TRUE": True, "T": True, "FALSE": False, "F": False, "NULL": None},
 }
 # These keep their meaning even where the caller has a function of that name.
-RESERVED = ("I", "Q", "C", "factor", "Treatment")
+RESERVED = ("I", "Q", "C", "factor")
+CONTRASTS = ("contr", "Treatment", "Sum", "Helmert", "Diff", "Poly")
 
 # Methods of a Series that one of our functions stands in for.
 METHODS = {
@@ -72,7 +72,7 @@ RENAMED = {
 _NUMPY = {np.where: "ifelse", np.isin: "isin", np.clip: "clip", np.round: "round", round: "round"}
 
 _OTHER_ROWS = {"lag", "lead", "shift", "diff", "rank", "cumsum", "cumprod", "rolling", "qcut"}
-_SUMMARIES = {"mean", "median", "sd", "var", "sum", "quantile", "ave"}
+_SUMMARIES = {"sd", "var", "sum", "ave"}
 _ABOUT_GAPS = {
     *("isna", "isnull", "notna", "notnull", "isnan", "isfinite", "is.na", "nan_to_num"),
     *("fillna", "ffill", "bfill", "dropna", "interpolate", "combine_first", "fmin", "fmax"),
@@ -93,6 +93,13 @@ _REMEDIES = {
     **dict.fromkeys(("s", "te", "ti", "lo", "pspline"), _SPLINE),
     **dict.fromkeys(("C", "factor", "relevel"), _OUTERMOST),
 }
+
+
+def contrasts(name: str) -> Any:
+    """One of `CONTRASTS`. A formula without any does not wait for formulaic to be imported."""
+    from formulaic.transforms import TRANSFORMS
+
+    return TRANSFORMS[name]
 
 
 def our_name(function: Any) -> str | None:

@@ -15,12 +15,24 @@ import pandas as pd
 
 from mdcp.errors import FormulaError
 from mdcp.formula import names
+from mdcp.formula.bases import LEARNERS
 from mdcp.formula.computed import other_rows_error
-from mdcp.formula.expressions import Call, Constant, Node, Variable, computing, variables_of
+from mdcp.formula.expressions import (
+    Call,
+    Constant,
+    Inputs,
+    Node,
+    Variable,
+    computing,
+    evaluate,
+    variables_of,
+)
 from mdcp.formula.functions import ELEMENTWISE, FUNCTIONS
 from mdcp.formula.syntax import Scope
+from mdcp.formula.values import is_number
 from mdcp.frames.cells import clean
 from mdcp.frames.lookup import absent_column
+from mdcp.frames.schema import Schema
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"},
@@ -34,6 +46,7 @@ _OPERATORS: dict[type, str] = {
 }
 # Between constants these keep Python's meaning: `[0] + breaks` is a list.
 _BETWEEN_CONSTANTS = {"add": operator.add, "multiply": operator.mul, "equal": operator.eq}
+_NO_ROWS = Inputs(Schema((), ()), [])
 _CASTS = {"f": "number", "i": "integer", "u": "integer", "b": "logical", "U": "text"}
 
 
@@ -101,10 +114,8 @@ class Resolver:
                 kind = Constant(list if isinstance(tree, ast.List) else tuple)
                 return self._apply(Constant(_pack), [kind, *map(self.node, items)])
             case ast.Slice():
-                ends = (tree.lower, tree.upper, tree.step)
-                return self._apply(
-                    Constant(slice), [self.node(e or ast.Constant(None)) for e in ends]
-                )
+                ends = (end or ast.Constant(None) for end in (tree.lower, tree.upper, tree.step))
+                return self._apply(Constant(slice), [*map(self.node, ends)])
             case ast.Subscript(ast.Attribute(text, "str"), index):
                 return self._part_of_text(self.node(text), self.node(index))
             case ast.Subscript(value, index):
@@ -113,18 +124,20 @@ class Resolver:
 
     def _member(self, tree: ast.expr, called: bool = False) -> Node:
         """A name or any other value, and the attributes after it."""
-        whole, path = dotted(tree), ""
-        while isinstance(tree, ast.Attribute):
-            tree, path = tree.value, f".{tree.attr}{path}"
-        base = self._name(tree.id, whole, called) if isinstance(tree, ast.Name) else self.node(tree)
+        root, attributes = tree, list[str]()
+        while isinstance(root, ast.Attribute):
+            attributes.insert(0, root.attr)
+            root = root.value
+        path = "".join(f".{attribute}" for attribute in attributes)
+        is_name = isinstance(root, ast.Name)
+        base = self._name(dotted(root), dotted(tree), called) if is_name else self.node(root)
         if not path:
             return base
         if not isinstance(base, Constant):
             return Call(names.RENAMED.get(path, path), (base,))
         with computing(self._label):
-            return _captured(
-                operator.attrgetter(path[1:])(base.value), base.name and base.name + path
-            )
+            value = operator.attrgetter(path[1:])(base.value)
+        return _captured(value, base.name and base.name + path)
 
     def _name(self, name: str, whole: str, called: bool) -> Node:
         if name in self._scope.column_of:
@@ -138,6 +151,8 @@ class Resolver:
                 return _captured(value, name)
         if name in names.BUILT_IN:
             return Constant(names.BUILT_IN[name])
+        if name in names.CONTRASTS:
+            return Constant(names.contrasts(name))
         if directly:
             raise names.unknown_function(name, self._label)
         raise absent_column(self._scope.frame, whole.rpartition(".")[0] if called else whole)
@@ -192,30 +207,23 @@ class Resolver:
         self, function: str | Constant, args: list[Node], named: dict[str, Node] | None = None
     ) -> Node:
         call = Call(function, tuple(args), named or {})
-        if function == "identity" and len(args) == 1 and isinstance(args[0], Constant):
-            return args[0]
         given = [*call.args, *call.keywords.values()]
         constants = [each for each in given if isinstance(each, Constant)]
         if len(constants) < len(given):
+            # These look a row up in a list or a table, which a column would make of other rows.
+            if function in ("isin", "map", "replace", "cut") and any(map(variables_of, given[1:])):
+                raise other_rows_error(self._label)
             for each in constants:
                 self._refuse_as_data(each, function)
             return call
         name = next((each.name for each in constants if each.name), "")
-        if isinstance(function, str) and function not in FUNCTIONS:
+        if function in LEARNERS:
             return Constant(None, name)
         with computing(self._label):
-            run = FUNCTIONS[function] if isinstance(function, str) else function.value
-            settings = zip(call.keywords, constants[len(args) :], strict=True)
-            value = run(
-                *(c.value for c in constants[: len(args)]), **{k: c.value for k, c in settings}
-            )
+            value = evaluate(call, _NO_ROWS)
         # Our functions give floats, but a setting such as df=k - 1 must be a whole number.
-        if (
-            isinstance(function, str)
-            and isinstance(value, np.generic | np.ndarray)
-            and not value.ndim
-        ):
-            value = value.item() if np.isnan(value) else clean(value.item())
+        if call.is_ours and is_number(value) and not np.ndim(value) and not np.isnan(value):
+            value = clean(np.asarray(value).item())
         return Constant(value, "" if callable(value) else name)
 
     def _refuse_as_data(self, constant: Constant, function: str | Constant) -> None:

@@ -168,8 +168,8 @@ class Response:
                 "a column first."
             )
         schema = self._schema(frame)
-        columns = schema.read(frame).columns
-        computed, result = Computed.learn(self.name, self._node, schema, columns, None)
+        computed, columns = Computed(self.name, self._node, schema), schema.read(frame).columns
+        result = computed.learn(columns, None)
         if result.ndim > 1:
             _one_number(result, self.name)
         labels = pd.Series(result).set_axis(np.flatnonzero(computed.present(columns)))
@@ -192,8 +192,8 @@ class Response:
         columns = schema.read(frame).columns
         if is_transform:
             schema, columns = _one_column(name), [read_numbers(column(frame, name))]
-        computed, result = Computed.learn(self.name, self._node, schema, columns, rows)
-        if not len(_one_number(result, self.name)):
+        computed = Computed(self.name, self._node, schema)
+        if not len(_one_number(computed.learn(columns, rows), self.name)):
             raise DataError(f"No training row has a value of {self.name!r}. Supply some.")
         if not is_transform:
             return _ComputedScale(computed)

@@ -19,6 +19,7 @@ _PERCENT = {"%%": "%", "%/%": "//", "%in%": "@"}
 # In R these bind more loosely than a comparison, as Python's words do and its symbols do not.
 _LOGIC = {"&": "and", "&&": "and", "|": "or", "||": "or"}
 _NAMES = {"as.factor": "C", "as.ordered": "C"}
+_KEYWORDS = {"from": "start", "probs": "q", "Boundary.knots": "boundary_knots"}
 
 
 class Scope:
@@ -92,9 +93,7 @@ class Scope:
             # A backslash stands for itself, as a pattern or a level needs it to.
             return repr(text[1:-1])
         if after == "=":
-            return {"from": "start"}.get(
-                text, text.replace(".", "_").lower() if "." in text else text
-            )
+            return _KEYWORDS.get(text, text.replace(".", "_"))
         if called and text.startswith("as."):
             return _NAMES.get(text, text.replace(".", "_"))
         if called and not callable(self.namespace.get(text)):

@@ -24,8 +24,7 @@ _LONGEST_LABEL = 1_000
 
 def is_number(value: Any) -> bool:
     """Whether a value holds numbers or truth values."""
-    dtype = getattr(value, "dtype", None)
-    return isinstance(value, int | float) if dtype is None else dtype.kind in "fiub"
+    return isinstance(value, int | float) or _of_dtype(value, "kind") in ("f", "i", "u", "b")
 
 
 def is_time(value: Any) -> bool:
@@ -39,7 +38,7 @@ def as_series(value: Any) -> Any:
     """A value for each row as a Series of its own. Only ordered labels stay a category."""
     if not isinstance(value, np.ndarray | pd.Categorical) or value.ndim != 1:
         return value
-    return pd.Series(value if _is_ordered(value) else np.asarray(value), copy=True)
+    return pd.Series(value if _of_dtype(value, "ordered") else np.asarray(value), copy=True)
 
 
 def as_number(value: Any) -> Floats:
@@ -87,11 +86,11 @@ def _in_zone_of(x: Any, constant: Any) -> Any:
     if not isinstance(constant, datetime.date | np.datetime64):
         return constant
     moment = pd.Timestamp(constant)
-    return moment if moment.tz else moment.tz_localize(getattr(x.dtype, "tz", None))
+    return moment if moment.tz else moment.tz_localize(_of_dtype(x, "tz"))
 
 
-def _is_ordered(value: Any) -> bool:
-    return bool(getattr(getattr(value, "dtype", None), "ordered", False))
+def _of_dtype(value: Any, attribute: str) -> Any:
+    return getattr(getattr(value, "dtype", None), attribute, None)
 
 
 def alike(a: Any, b: Any, ranked: bool) -> tuple[Any, Any]:
@@ -101,7 +100,7 @@ def alike(a: Any, b: Any, ranked: bool) -> tuple[Any, Any]:
         return as_number(a), as_number(b)
     if np.ndim(a) < np.ndim(b):
         return alike(b, a, ranked)[::-1]
-    if ranked and _is_ordered(a):
+    if ranked and _of_dtype(a, "ordered"):
         return pd.Series(a), pd.Series(b) if np.ndim(b) else b
     if not np.ndim(b):
         a, (b,) = comparable(a, [b])

@@ -19,7 +19,7 @@ show <- function(right, rows = train) {
 }
 for (right in c(
   "ns(x)", "ns(x, 3)", "splines::ns(x, df=4)", "ns(x, knots=c(2, 6))", "ns(x, df=3, intercept=TRUE)",
-  "ns(x, df=3, Boundary.knots=c(1, 12))"
+  "ns(x, df=3, Boundary.knots=c(1, 12))", "ns(x, knots=quantile(x, probs=c(0.3, 0.6)))"
 )) show(right, beyond)
 for (right in c(
   "bs(x, df=5)", "bs(x, knots=c(2, 6), degree=1)", "bs(x, df=5, intercept=T)",

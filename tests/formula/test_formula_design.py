@@ -2,6 +2,8 @@
 
 import math
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import formulaic
@@ -223,8 +225,6 @@ def large():
         "C(g, contr.helmert)",
         "C(g, contr.poly)",
         "C(g, contr.diff(backward=False))",
-        "C(g, Diff)",
-        "C(g, Helmert(reverse=False, scale=True))",
         "cr(x, df=4, constraints='center')",
     ],
 )
@@ -324,3 +324,20 @@ def test_threads_share_a_design(large):
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(lambda at: design.build(table, slice(at, at + 7))[0], range(0, 300, 7))
         assert_array_equal(np.vstack(list(parts)), matrix(design, large))
+
+
+@pytest.mark.parametrize("term", ["cc(x, df=1)", "cc(x, df=2)", "cc(x, df=5)", "cr(x, df=2)"])
+def test_cardinal_splines_sum_to_one(large, term):
+    assert_allclose(matrix(learn(f"y ~ {term}", large), large).sum(axis=1), 1)
+
+
+def test_everyday_formulas_import_nothing_slow():
+    script = """
+import sys, pandas as pd
+from mdcp.formula import parse
+frame = pd.DataFrame({"y": range(1, 10), "x": range(1, 10), "g": list("abc") * 3})
+design = parse("log(y) ~ (bs(x, df=4) + g)^2 + log(x) + poly(x, 2)", frame).learn(frame)
+design.build(design.read(frame))
+sys.exit(" ".join({"formulaic", "scipy.interpolate"} & set(sys.modules)) or 0)
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""

@@ -66,6 +66,9 @@ def test_an_absent_column_never_falls_back(text, message):
         "ordered(age)",
         "I(age + c(1, 2))",
         "I(age - mean(age))",
+        "I(age / sd(age))",
+        "I((age + 1) %in% age)",
+        "cut(age, quantile(age, c(0, 0.5, 1)))",
     ],
 )
 def test_terms_that_depend_on_other_rows(term):
@@ -113,7 +116,7 @@ def test_terms_that_depend_on_other_rows(term):
         ("y ~ cut(age, c(0, 5, 10), labels=c('a'))", "3 breaks need 2 labels"),
         ("y ~ relevel(g, ref='z')", "none of the levels.*'a', 'b'"),
         ("y ~ factor(g, labels=c('x', 'y'))", "levels="),
-        ("y ~ bs(age, df=age)", "only the first argument"),
+        ("y ~ bs(age, df=(g == 'a'))", "only the first argument"),
         ("y ~ I(age > 'old')", "cannot be computed.*'old'"),
         ("y ~ log(g)", r"'log\(g\)' cannot be computed"),
         ("y ~ np.sum(age)", "one value for each row"),

@@ -51,7 +51,12 @@ def is_first_site(text):
     return text == "101"
 
 
-FUNCTIONS = {each.__name__: each for each in (on_sunday, in_weeks, first_digit, is_first_site)}
+def month_of_text(text):
+    return text.str[5:7].astype(int)
+
+
+OWN = (on_sunday, in_weeks, first_digit, is_first_site, month_of_text)
+FUNCTIONS = {each.__name__: each for each in OWN}
 NAMES = {
     **FUNCTIONS,
     "pd": pd,
@@ -79,6 +84,7 @@ def assert_term(term, expected):
     [
         ("I({} == '2021-01-03')", [0, 1, 0, 0]),
         ("I('2021-03' < {})", [0, 0, 1, 1]),
+        ("I({} > as.Date('2021-03-03') - 2)", [0, 0, 1, 1]),
         ("I({} >= cutoff)", [0, 0, 1, 1]),
         ("I({} != pd.Timestamp(2021, 1, 1))", [0, 1, 1, 1]),
         ("{}.isin(holidays)", [1, 0, 0, 1]),
@@ -160,6 +166,7 @@ def test_digits_as_text_are_both_text_and_numbers(column, term, expected):
     ("term", "expected"),
     [
         ("is_first_site(site)", [1, 0, 1, 0]),
+        ("month_of_text(iso)", [1, 1, 3, 7]),
         ("in_weeks(site)", [14, 29, 14, 4]),
         ("I(mixed == 9)", [1, 0, 0, 1]),
         ("mixed.isin(['10', 'other'])", [0, 1, 1, 0]),
