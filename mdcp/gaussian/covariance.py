@@ -26,13 +26,17 @@ def is_positive_definite(matrix: Floats) -> bool:
 
 
 def principal_axes(x: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues of x'x and their eigenvectors, as columns: at most as many as x has rows."""
-    if len(x) >= x.shape[1]:
-        values, vectors = np.linalg.eigh(x.T @ x)
+    """The eigenvalues of x'x and their eigenvectors, as columns: at most as many as x has rows.
+
+    ``x`` may be a stack of matrices. Among fewer rows than columns, a null vector is left zero.
+    """
+    turned = x.swapaxes(-1, -2)
+    if x.shape[-2] >= x.shape[-1]:
+        values, vectors = np.linalg.eigh(turned @ x)
         return np.maximum(values, 0), vectors
-    values, vectors = np.linalg.eigh(x @ x.T)
-    used = values > 1e-10 * values[-1]
-    return values[used], x.T @ (vectors[:, used] / np.sqrt(values[used]))
+    values, vectors = np.linalg.eigh(x @ turned)
+    values[values <= 1e-10 * values[..., -1:]] = 0
+    return values, turned @ (vectors / np.sqrt(np.where(values > 0, values, np.inf))[..., None, :])
 
 
 @dataclass(frozen=True)

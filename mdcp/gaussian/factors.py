@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdcp import masks
-from mdcp.arrays import Floats, Words
+from mdcp.arrays import Bools, Floats, Words
 from mdcp.gaussian import shrinkage
 from mdcp.gaussian.available import class_means, totals
 from mdcp.gaussian.covariance import LowRank, principal_axes
@@ -11,7 +11,11 @@ from mdcp.gaussian.projection import Gaussian, Projection
 from mdcp.gaussian.sample import Joint, Sample
 
 # More factors follow more of the correlations, and a mask costs the square of their number.
-MOST_FACTORS = 32
+_MOST_FACTORS = 32
+# Factors must not be so many that they leave the rows no noise.
+_ROWS_PER_FACTOR = 4
+# A factor is kept if it is this many times as strong as the strongest that noise gives.
+_MARGIN = 1.25
 # Loadings are learned from this many rows. More would change them little.
 _MOST_ROWS = 2_000
 # From a spectral start, further steps of EM no longer improve the imputations.
@@ -27,26 +31,24 @@ def fit(sample: Sample, outcome: Floats | None) -> Joint:
     blocks, scaler = sample.patterns, sample.scaler
     classes, weights = sample.classes[blocks.rows], sample.weights[blocks.rows]
     x = scaler(sample.matrix, blocks.rows)
-    means = np.zeros((sample.n_classes, x.shape[1]))
-    if sample.n_classes > 1:
-        seen = (~np.isnan(sample.matrix))[blocks.rows]
-        means = class_means(x, seen, classes, sample.n_classes, weights)
+    seen, k = (~np.isnan(sample.matrix))[blocks.rows], sample.n_classes
+    means = np.zeros((k, x.shape[1]))
+    if k > 1:
+        means = class_means(x, seen, classes, k, weights)
         x -= means[classes] * seen
 
     some = np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS]
-    rows = blocks.rows[some]
-    structure = _factors(
-        x[some], ~np.isnan(sample.matrix[rows]), sample.row_masks[rows], weights[some]
-    )
+    structure = _factors(x[some], seen[some], sample.row_masks[blocks.rows[some]], weights[some])
     Gaussian(scaler, means, structure, sample.sources).fill(x, blocks.masks, blocks.offsets)
-    # The imputed cells correct the means where gaps depend on the observed columns.
-    shifts = totals(x, classes, sample.n_classes, weights) / sample.counts.clip(1e-300)[:, None]
+    # If the rows that lack a column are imputed high, those that have it were low by as much.
+    having = np.maximum(totals(seen, classes, k, weights), sample.counts[:, None] / 4 + 1e-300)
+    shifts = totals(x, classes, k, weights) / having
     gaussian = Gaussian.centred(scaler, means + shifts, sample.counts, structure, sample.sources)
     if outcome is None:
         return Joint(gaussian, 0.0, np.zeros(x.shape[1]), 0.0)
 
     intercept, roots = float(np.average(outcome, weights=sample.weights)), np.sqrt(weights)
-    x -= shifts[0]
+    np.subtract(x, shifts, out=x, where=seen)
     x *= roots[:, None]
     slopes, variance = _ridge(x, (outcome[blocks.rows] - intercept) * roots)
     of_gaps = Projection(gaussian, slopes[None]).variances(blocks.masks)[:, 0]
@@ -66,41 +68,39 @@ def _ridge(x: Floats, y: Floats) -> tuple[Floats, float]:
     return slopes, max(float(((y - x @ slopes) ** 2).mean() / unspent**2), 1e-10)
 
 
-def _spectral_start(x: Floats, seen: Floats, weights: Floats) -> Floats:
-    """Loadings along those principal components of the zero-filled rows that exceed noise."""
+def _spectral_start(x: Floats, shares_seen: Floats) -> Floats:
+    """Loadings along the leading principal components of the zero-filled rows."""
     n, p = x.shape
-    scaled = x * np.sqrt(weights / weights.sum())[:, None]
-    spread = np.sqrt((scaled**2).sum(axis=0))
-    scaled /= np.where(spread > 0, spread, 1)
-    # Subspace iteration finds the leading components in time that is linear in both sizes.
-    basis = np.random.default_rng(0).normal(size=(p, min(MOST_FACTORS + 8, n, p)))
-    for _ in range(4):
+    scaled = x / np.sqrt(n * shares_seen)
+    # Subspace iteration finds them in time that is linear in both sizes.
+    count = max(min(_MOST_FACTORS, n // _ROWS_PER_FACTOR, p), 1)
+    basis = np.random.default_rng(0).normal(size=(p, count))
+    for _ in range(3):
         basis = np.linalg.qr(scaled.T @ (scaled @ basis))[0]
-    projected = scaled @ basis
-    values, vectors = np.linalg.eigh(projected.T @ projected)
-    # Independent columns have no eigenvalue above the Marchenko-Pastur edge.
-    effective_rows = weights.sum() ** 2 / (weights @ weights)
-    edge = (1 + np.sqrt(p / effective_rows)) ** 2
-    count = 1
-    while count < min(MOST_FACTORS, len(values)):
-        # The components found so far leave less variance for the noise.
-        if values[-count - 1] <= edge * max(1 - values[-count:].sum() / p, 1e-6):
-            break
-        count += 1
-    sizes = np.sqrt(np.maximum(values[-count:], 0))
-    return (basis @ vectors[:, -count:] * sizes).T / np.sqrt(seen.mean(axis=0).clip(0.05))
+    values, vectors = principal_axes(scaled @ basis)
+    return (basis @ vectors * np.sqrt(values)).T
 
 
-def _factors(x: Floats, observed: np.ndarray, row_masks: Words, weights: Floats) -> LowRank:
+def _strong(loadings: Floats, noise: Floats, n: float) -> Floats:
+    """The factors, at least one, that n rows of independent columns would not show by chance."""
+    strengths, rotation = np.linalg.eigh(loadings / noise @ loadings.T)
+    # The Marchenko-Pastur law bounds the eigenvalues of pure noise.
+    by_chance = (1 + np.sqrt(len(noise) / n)) ** 2 - 1
+    return rotation[:, strengths >= min(_MARGIN * by_chance, strengths[-1])].T @ loadings
+
+
+def _factors(x: Floats, observed: Bools, row_masks: Words, weights: Floats) -> LowRank:
     """EM for centred rows of unit variance, with zero in each gap."""
-    seen, weights = observed.astype(float), weights + 1e-12
-    loadings = _spectral_start(x, seen, weights)
-    r, p = loadings.shape
-    noise = np.maximum(1 - (loadings**2).sum(axis=0), 0.1)
+    weights = (weights + 1e-12) / (weights.mean() + 1e-12)
     pattern, first = masks.number(row_masks)
-    seen_rows, squares, seen = weights @ seen, weights @ x**2, seen[first]
+    seen, squares = observed[first].astype(float), weights @ x**2
+    seen_rows = np.bincount(pattern, weights) @ seen
+    effective_rows = max(seen_rows.mean() / (weights**2).mean(), 1)
+    loadings = _spectral_start(x * np.sqrt(weights)[:, None], (seen_rows + 1) / (len(x) + 1))
+    noise = np.maximum(1 - (loadings**2).sum(axis=0), 0.1)
     for _ in range(_STEPS):
         # Each row's factors, given its observed columns.
+        r, p = loadings.shape
         pairs = (loadings[:, None] * (loadings / noise)).reshape(r * r, p)
         spreads = np.linalg.inv(np.eye(r) + (seen @ pairs.T).reshape(-1, r, r))[pattern]
         z = (spreads @ (x @ (loadings / noise).T)[..., None])[..., 0]
@@ -112,8 +112,7 @@ def _factors(x: Floats, observed: np.ndarray, row_masks: Words, weights: Floats)
         slopes = np.linalg.solve(grams, cross[..., None])[..., 0]
         noise = (squares - (slopes * cross).sum(axis=1) + _PRIOR_ROWS) / (seen_rows + _PRIOR_ROWS)
         # Folding the factors' own covariance into the loadings makes EM converge in a few steps.
-        loadings = (
-            slopes @ np.linalg.cholesky(moments.sum(axis=0).reshape(r, r) / weights.sum())
-        ).T
-    found = LowRank(np.ascontiguousarray(loadings), noise)
-    return found.scaled(1 / np.sqrt(found.variances))
+        root = np.linalg.cholesky(moments.sum(axis=0).reshape(r, r) / len(x))
+        loadings = _strong((slopes @ root).T, noise, effective_rows)
+    # A rare value that these rows lack still counts in its column's variance.
+    return LowRank(loadings, noise + np.maximum(1 - squares / np.maximum(seen_rows, 1e-300), 0))
