@@ -7,6 +7,7 @@ from mdcp.arrays import Bytes, Floats, Ints, Singles, Words
 
 LOSSES: tuple[str, ...]
 
+def place_edges(ordered: Floats, shares: Floats, edges: Floats, counts: Ints) -> None: ...
 def digitise(values: Floats, edges: Floats, out: Bytes) -> None: ...
 def gather(
     binned: Bytes, sources: Words, masks: Words, offsets: Ints, rows: Ints, out: Bytes
@@ -25,13 +26,30 @@ class Grower:
         raw: Singles,
         train: Ints,
         loss: str,
-        parameters: Singles,
+        cap: float,
         n_sampled: int,
         n_tried: int,
-        n_always: int,
+        slots: int,
         depth: int,
         rate: float,
         penalty: float,
         seed: int,
     ) -> None: ...
     def grow(self, splits: NDArray[np.int32], values: Singles) -> None: ...
+    def judge(self, rows: Ints, weights: Floats) -> float: ...
+
+def grow_random(
+    features: Bytes,
+    pool: Ints,
+    guide: Singles,
+    targets: Singles,
+    weights: Singles,
+    chosen: Bytes,
+    n_candidates: int,
+    most_searched: int,
+    penalty: float,
+    seed: int,
+    splits: NDArray[np.int32],
+    values: Singles,
+    unseen: Singles,
+) -> None: ...

@@ -1,4 +1,4 @@
-"""Boosted symmetric trees on binned features, built to be re-scored under many masks.
+"""Symmetric trees on binned features, built to be re-scored under many masks.
 
 All nodes at one depth of a tree share a split, so a row's leaf is a few byte comparisons that run
 on many rows at once. A feature is a byte: its bin, or 255 if it is missing. A split is three
@@ -9,7 +9,7 @@ the missing byte round to the left, and shift 0 leaves it on the right.
 import numpy as np
 
 cimport cython
-from libc.math cimport expf
+from libc.math cimport INFINITY, expf, log1pf, logf
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -17,13 +17,18 @@ from mdcp._cpu cimport overlaps, random_bits, vectorised
 
 cdef enum:
     MISSING = 255
-    SLOTS = 64  # per histogram: bins 0 to 62, then the missing byte, as 255 & 63
+    SLOTS = 64  # the most per histogram: bins 0 to 62, then the missing byte, as 255 & 63
     TILE = 1024  # rows scored together
 
 cdef enum:
-    HUBER, GAMMA, PINBALL, LOGISTIC, SOFTMAX
+    HUBER, LOGISTIC, SOFTMAX
 
-LOSSES = ("huber", "gamma", "pinball", "logistic", "softmax")
+LOSSES = ("huber", "logistic", "softmax")
+
+
+cdef inline Py_ssize_t below(uint64_t* state, Py_ssize_t n) noexcept nogil:
+    # A random integer in range(n).
+    return (random_bits(state) * <uint64_t>n) >> 31
 
 
 cdef inline uint8_t bin_of(double value, const double* edges) noexcept nogil:
@@ -33,6 +38,33 @@ cdef inline uint8_t bin_of(double value, const double* edges) noexcept nogil:
         found += step * (edges[found + step - 1] < value)
         step >>= 1
     return MISSING if value != value else <uint8_t>found
+
+
+def place_edges(
+    const double[:, ::1] ordered, const double[::1] shares, double[:, ::1] edges,
+    Py_ssize_t[::1] counts,
+):
+    """Put edges between distinct values of each sorted row of ``ordered``, and count its bins.
+
+    A row with few values gets every such edge, and any other the first one past each share.
+    """
+    cdef Py_ssize_t f, i, n, steps, found, passed, most = shares.shape[0]
+    cdef const double* x
+    for f in range(ordered.shape[0] if ordered.shape[1] else 0):
+        x, n, steps, found, passed = &ordered[f, 0], ordered.shape[1], 0, 0, 0
+        while n and x[n - 1] != x[n - 1]:
+            n -= 1
+        for i in range(1, n):
+            steps += x[i] > x[i - 1]
+        for i in range(1, n):
+            if x[i] > x[i - 1] and passed < most:
+                if steps <= most or i >= shares[passed] * n or x[i] == x[n - 1]:
+                    # Rounded data often fall exactly midway, where a change of units tips them.
+                    edges[f, found] = 0.4813 * x[i - 1] + 0.5187 * x[i]
+                    found += 1
+                while steps > most and passed < most and i >= shares[passed] * n:
+                    passed += 1
+        counts[f] = found + 1
 
 
 def digitise(const double[:, :] values, const double[:, ::1] edges, uint8_t[:, ::1] out):
@@ -160,12 +192,14 @@ cdef struct Pair:
     float curvature
 
 
+PAIR = np.dtype([("gradient", np.float32), ("curvature", np.float32)])
+
+
 cdef vectorised add_gains(
-    const Pair* sums, Py_ssize_t n_bins, float penalty, float* gains
+    const Pair* sums, Pair missing, Py_ssize_t n_bins, float penalty, float* gains
 ) noexcept nogil:
     # One node's share of each split's gain: gains[b] with the missing rows right of a cut after
     # bin b, and gains[SLOTS + b] with them left. Sums are cumulative over the bins.
-    cdef Pair missing = sums[SLOTS - 1]
     cdef float total_g = sums[n_bins - 1].gradient + missing.gradient
     cdef float total_h = sums[n_bins - 1].curvature + missing.curvature
     cdef float g, h, left, right
@@ -185,38 +219,37 @@ cdef class Grower:
     """Boosts on the ``train`` rows, and keeps ``raw`` current for all rows.
 
     ``by_row`` is (rows, features) and ``by_feature`` its transpose. Each tree sees ``n_sampled``
-    rows and ``n_tried`` features, among them the last ``n_always``. With several outputs, a tree's
-    splits are chosen for one of them and its leaves serve all.
+    rows and ``n_tried`` features. With several outputs, a tree's splits are chosen for one of them
+    and its leaves serve all. ``slots`` is a power of two above every feature's number of bins.
     """
 
     cdef const uint8_t[:, ::1] by_row, by_feature
     cdef const Py_ssize_t[::1] n_bins
-    cdef const float[::1] y, weights, parameters
+    cdef const float[::1] y, weights
     cdef float[:, ::1] raw, sums
     cdef float[:, :, ::1] derivatives
     cdef int32_t[::1] train, order, spare, tried
     cdef Pair[::1] pairs, histograms
-    cdef Py_ssize_t loss, n_sampled, n_tried, n_always, depth, q
-    cdef float rate, penalty
+    cdef Py_ssize_t loss, n_sampled, n_tried, slots, depth, q
+    cdef float cap, rate, penalty
     cdef uint64_t state
 
     def __init__(
-        self, by_row, by_feature, n_bins, y, weights, raw, train, loss, parameters, n_sampled,
-        n_tried, n_always, depth, rate, penalty, seed,
+        self, by_row, by_feature, n_bins, y, weights, raw, train, loss, cap, n_sampled, n_tried,
+        slots, depth, rate, penalty, seed,
     ):
         self.by_row, self.by_feature, self.n_bins = by_row, by_feature, n_bins
         self.y, self.weights, self.raw, self.q = y, weights, raw, raw.shape[1]
-        self.loss, self.parameters = LOSSES.index(loss), parameters
-        self.n_sampled, self.n_tried, self.n_always = n_sampled, n_tried, n_always
+        self.loss, self.cap = LOSSES.index(loss), cap
+        self.n_sampled, self.n_tried, self.slots = n_sampled, n_tried, slots
         self.depth, self.rate, self.penalty, self.state = depth, rate, penalty, seed
         self.train = train.astype(np.int32)
-        self.tried = np.arange(by_row.shape[1], dtype=np.int32)[::-1].copy()
+        self.tried = np.arange(by_row.shape[1], dtype=np.int32)
         self.order, self.spare = np.empty((2, n_sampled), np.int32)
         self.derivatives = np.empty((n_sampled, 2, self.q), np.float32)
         self.sums = np.empty((2, self.q), np.float32)
-        pair = np.dtype([("gradient", np.float32), ("curvature", np.float32)])
-        self.pairs = np.empty(n_sampled, pair)
-        self.histograms = np.empty((n_tried * SLOTS) << depth, pair)
+        self.pairs = np.empty(n_sampled, PAIR)
+        self.histograms = np.empty((n_tried * slots) << depth, PAIR)
 
     def grow(self, int32_t[:, :, ::1] splits, float[:, :, ::1] values):
         """Grow a tree for each entry of ``splits`` (depth, 3) and ``values`` (leaves, q)."""
@@ -224,8 +257,7 @@ cdef class Grower:
         with nogil:
             for t in range(splits.shape[0]):
                 self.draw(&self.train[0], self.train.shape[0], self.n_sampled)
-                self.draw(&self.tried[0] + self.n_always, self.tried.shape[0] - self.n_always,
-                          self.n_tried - self.n_always)
+                self.draw(&self.tried[0], self.tried.shape[0], self.n_tried)
                 self.differentiate()
                 self.choose_splits(&splits[t, 0, 0], &values[t, 0, 0])
                 start = 0
@@ -235,12 +267,35 @@ cdef class Grower:
                               &self.raw[start, 0])
                     start += TILE
 
+    def judge(self, const Py_ssize_t[::1] rows, const double[::1] weights):
+        """The weighted sum of the current losses of these rows."""
+        cdef Py_ssize_t i
+        cdef double total = 0
+        with nogil:
+            for i in range(rows.shape[0]):
+                total += weights[i] * self.loss_of(self.y[rows[i]], &self.raw[rows[i], 0])
+        return total
+
+    cdef inline float loss_of(self, float y, const float* raw) noexcept nogil:
+        cdef float cap = self.cap, size, top = -INFINITY, total = 0
+        cdef Py_ssize_t k
+        if self.loss == HUBER:
+            size = abs(y - raw[0])
+            return min(size, cap) * (size - min(size, cap) / 2)
+        if self.loss == LOGISTIC:
+            return log1pf(expf(-abs(raw[0]))) + max(raw[0], 0) - y * raw[0]
+        for k in range(self.q):
+            top = max(top, raw[k])
+        for k in range(self.q):
+            total += expf(raw[k] - top)
+        return logf(total) + top - raw[<Py_ssize_t>y]
+
     cdef void draw(self, int32_t* items, Py_ssize_t n, Py_ssize_t count) noexcept nogil:
         # A partial shuffle leaves a random sample at the front.
         cdef Py_ssize_t i, j
         cdef uint64_t state = self.state
         for i in range(count):
-            j = i + ((random_bits(&state) * <uint64_t>(n - i)) >> 31)
+            j = i + below(&state, n - i)
             items[i], items[j] = items[j], items[i]
         self.state = state
 
@@ -256,13 +311,7 @@ cdef class Grower:
             raw, y, weight = &self.raw[row, 0], self.y[row], self.weights[row]
             g, h = &self.derivatives[i, 0, 0], &self.derivatives[i, 1, 0]
             if self.loss == HUBER:
-                top = self.parameters[0]
-                g[0], h[0] = weight * min(max(y - raw[0], -top), top), weight
-            elif self.loss == GAMMA:
-                g[0], h[0] = weight * (min(y * expf(-raw[0]), self.parameters[0]) - 1), weight
-            elif self.loss == PINBALL:
-                for k in range(q):
-                    g[k], h[k] = weight * (self.parameters[k] - (y < raw[k])), weight
+                g[0], h[0] = weight * min(max(y - raw[0], -self.cap), self.cap), weight
             elif self.loss == LOGISTIC:
                 chance = 1 / (1 + expf(-raw[0]))
                 g[0], h[0] = weight * (y - chance), weight * chance * (1 - chance)
@@ -300,32 +349,33 @@ cdef class Grower:
 
     cdef void count(self, Py_ssize_t start, Py_ssize_t stop, Pair* histogram) noexcept nogil:
         # Cumulative sums by bin, for the sampled rows order[start:stop].
-        cdef Py_ssize_t i, f, b, n_tried = self.n_tried
+        cdef Py_ssize_t i, f, b, n_tried = self.n_tried, slots = self.slots
         cdef const int32_t* tried = &self.tried[0]
         cdef const uint8_t* row
         cdef Pair pair
         cdef Pair* slot
-        memset(histogram, 0, n_tried * SLOTS * sizeof(Pair))
+        memset(histogram, 0, n_tried * slots * sizeof(Pair))
         if start == stop:
             return
         for i in range(start, stop):
             row, pair = &self.by_row[self.train[self.order[i]], 0], self.pairs[self.order[i]]
             for f in range(n_tried):
-                slot = histogram + f * SLOTS + (row[tried[f]] & (SLOTS - 1))
+                slot = histogram + f * slots + (row[tried[f]] & (slots - 1))
                 slot[0] = Pair(slot.gradient + pair.gradient, slot.curvature + pair.curvature)
         for f in range(n_tried):
-            slot = histogram + f * SLOTS
+            slot = histogram + f * slots
             pair = slot[0]
             for b in range(1, self.n_bins[tried[f]]):
                 pair = Pair(pair.gradient + slot[b].gradient, pair.curvature + slot[b].curvature)
                 slot[b] = pair
 
     cdef void choose_splits(self, int32_t* splits, float* values) noexcept nogil:
-        cdef Py_ssize_t size = self.n_tried * SLOTS, level, node, f, b, i, small, n_bins
+        cdef Py_ssize_t size = self.n_tried * self.slots, level, node, f, b, i, small, n_bins
         cdef Py_ssize_t starts[257]
         cdef Pair* histogram[256]
         cdef Pair* unused = &self.histograms[0] + size
         cdef Pair* parent
+        cdef Pair* sums
         cdef float gains[2 * SLOTS]
         cdef float best
         for i in range(self.n_sampled):
@@ -340,7 +390,8 @@ cdef class Grower:
                 memset(gains, 0, sizeof(gains))
                 for node in range(1 << level):
                     if starts[node + 1] > starts[node]:
-                        add_gains(histogram[node] + f * SLOTS, n_bins, self.penalty, gains)
+                        sums = histogram[node] + f * self.slots
+                        add_gains(sums, sums[self.slots - 1], n_bins, self.penalty, gains)
                 for b in range(n_bins):
                     for i in range(2):
                         if gains[i * SLOTS + b] > best:
@@ -407,4 +458,142 @@ cdef vectorised subtract(float* parent, const float* child, Py_ssize_t n) noexce
     cdef Py_ssize_t i
     for i in range(n):
         parent[i] -= child[i]
+    return 0
+
+
+cdef enum:
+    AT_ONCE = 4  # candidate splits that share one pass over the rows
+
+
+def grow_random(
+    const uint8_t[:, ::1] features, const Py_ssize_t[::1] pool, const float[::1] guide,
+    const float[:, ::1] targets, const float[::1] weights, const uint8_t[:, ::1] chosen,
+    Py_ssize_t n_candidates, Py_ssize_t most_searched, float penalty, uint64_t seed,
+    int32_t[:, :, ::1] splits, float[:, :, ::1] values, float[:, ::1] unseen,
+):
+    """Extremely randomised trees. Tree t learns from the rows that ``chosen[t]`` marks.
+
+    Each level takes the best of some random splits, on features drawn from ``pool``, for predicting
+    ``guide``. Leaves hold the mean ``targets``, (rows, q), each node shrunk toward its parent by
+    ``penalty`` rows. Each row's sum over the trees that left it out is added to ``unseen``.
+    """
+    cdef Py_ssize_t n = features.shape[1], depth = splits.shape[1], q = targets.shape[1]
+    cdef Py_ssize_t t, i, count
+    cdef int32_t[::1] rows = np.empty(n, np.int32)
+    cdef uint8_t[::1] leaf = np.empty(n, np.uint8)
+    cdef Pair[::1] pairs = np.empty(n, PAIR), sums = np.empty((4 * AT_ONCE) << depth, PAIR)
+    cdef float[::1] nodes = np.empty((2 * q) << depth, np.float32)
+    with nogil:
+        for t in range(splits.shape[0]):
+            count = 0
+            for i in range(n):
+                rows[count] = i
+                pairs[count] = Pair(weights[i] * guide[i], weights[i])
+                count += chosen[t, i]
+            search(&features[0, 0], n, &rows[0], min(count, most_searched), &pool[0], pool.shape[0],
+                   n_candidates, depth, penalty, &seed, &pairs[0], &sums[0], &leaf[0],
+                   &splits[t, 0, 0])
+            find_leaves(&features[0, 0], n, n, &splits[t, 0, 0], depth, &leaf[0])
+            average(&leaf[0], &chosen[t, 0], &targets[0, 0], &weights[0], n, q, depth, penalty,
+                    &nodes[0], &values[t, 0, 0], &unseen[0, 0])
+
+
+cdef inline float gain_of(Pair a, Pair b, float penalty) noexcept nogil:
+    return (a.gradient + b.gradient) ** 2 / (a.curvature + b.curvature + penalty)
+
+
+cdef vectorised search(
+    const uint8_t* features, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n,
+    const Py_ssize_t* pool, Py_ssize_t pool_size, Py_ssize_t n_candidates, Py_ssize_t depth,
+    float penalty, uint64_t* state, Pair* pairs, Pair* sums, uint8_t* node, int32_t* splits,
+) noexcept nogil:
+    # On entry ``pairs`` holds each row's weighted guide and its weight. Each level first takes the
+    # nodes' shrunken means out of the guide.
+    cdef Py_ssize_t level, i, c, k, _pass, row
+    cdef Py_ssize_t feature[AT_ONCE]
+    cdef const uint8_t* column[AT_ONCE]
+    cdef uint8_t cut[AT_ONCE]
+    cdef uint8_t value, shift
+    cdef Pair pair, nothing = Pair(0, 0)
+    cdef Pair* slot
+    cdef float best, gain
+    memset(node, 0, n)
+    for level in range(depth):
+        memset(sums, 0, sizeof(Pair) << level)
+        for i in range(n):
+            slot = sums + node[i]
+            slot[0] = Pair(slot.gradient + pairs[i].gradient, slot.curvature + pairs[i].curvature)
+        for k in range(1 << level):
+            sums[k].gradient /= sums[k].curvature + (penalty if level else 1e-30)
+        for i in range(n):
+            pairs[i].gradient -= pairs[i].curvature * sums[node[i]].gradient
+        best = -1
+        splits[0], splits[1], splits[2] = 0, 0, MISSING
+        for _pass in range(n_candidates // AT_ONCE if n else 0):
+            for c in range(AT_ONCE):
+                feature[c] = pool[below(state, pool_size)]
+                column[c] = features + feature[c] * stride
+                # A random row's value is the cut. If it is missing, so is the split on that.
+                cut[c] = min(column[c][rows[below(state, n)]], MISSING - 1)
+                if 0 < cut[c] < MISSING - 1:
+                    cut[c] -= below(state, 2)
+            memset(sums, 0, (4 * AT_ONCE * sizeof(Pair)) << level)
+            for i in range(n):
+                row, pair = rows[i], pairs[i]
+                for c in range(AT_ONCE):
+                    value = column[c][row]
+                    slot = sums + 4 * (AT_ONCE * node[i] + c) + (value > cut[c]) + (value >> 7)
+                    slot[0] = Pair(slot.gradient + pair.gradient, slot.curvature + pair.curvature)
+            for c in range(AT_ONCE):
+                for shift in range(2):
+                    gain = 0
+                    for k in range(1 << level):
+                        slot = sums + 4 * (AT_ONCE * k + c)
+                        gain += gain_of(slot[1 - shift], slot[2], penalty)
+                        gain += gain_of(slot[shift], nothing, penalty)
+                    if gain > best and not (shift and cut[c] == MISSING - 1):
+                        best = gain * 1.0001 + 1e-7
+                        splits[0], splits[1], splits[2] = feature[c], shift, cut[c] + shift
+        column[0], shift, value = features + splits[0] * stride, splits[1], splits[2]
+        for i in range(n):
+            node[i] = 2 * node[i] + (<uint8_t>(column[0][rows[i]] + shift) > value)
+        splits += 3
+    return 0
+
+
+cdef vectorised average(
+    const uint8_t* leaf, const uint8_t* chosen, const float* targets, const float* weights,
+    Py_ssize_t n, Py_ssize_t q, Py_ssize_t depth, float penalty, float* nodes, float* values,
+    float* unseen,
+) noexcept nogil:
+    # Nodes are numbered from 1, so that the children of j are 2 j and 2 j + 1.
+    cdef Py_ssize_t i, j, k, leaves = 1 << depth
+    cdef float mass[512]  # enough for the deepest tree, whose leaves fill a byte
+    cdef float* own
+    cdef const float* other
+    cdef float factor
+    memset(nodes + leaves * q, 0, 4 * leaves * q)
+    memset(mass, 0, 8 * leaves)
+    for i in range(n):
+        j, factor = leaves + leaf[i], weights[i] * chosen[i]
+        own, other = nodes + j * q, targets + i * q
+        mass[j] += factor
+        for k in range(q):
+            own[k] += factor * other[k]
+    for j in range(leaves - 1, 0, -1):
+        own, other = nodes + j * q, nodes + 2 * j * q
+        mass[j] = mass[2 * j] + mass[2 * j + 1]
+        for k in range(q):
+            own[k] = other[k] + other[q + k]
+    for k in range(q):
+        nodes[q + k] /= mass[1] + 1e-30
+    for j in range(2, 2 * leaves):
+        own, other, factor = nodes + j * q, nodes + (j >> 1) * q, 1 / (mass[j] + penalty)
+        for k in range(q):
+            own[k] = (own[k] + penalty * other[k]) * factor
+    memcpy(values, nodes + leaves * q, 4 * leaves * q)
+    for i in range(n):
+        own, other, factor = unseen + i * q, values + leaf[i] * q, 1 - chosen[i]
+        for k in range(q):
+            own[k] += factor * other[k]
     return 0

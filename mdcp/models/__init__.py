@@ -4,18 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from mdcp import threads
-from mdcp.models import classification
+from mdcp.models import classification, regression
 from mdcp.models.base import Model, Rows, Task
-from mdcp.models.boosted import regression
-from mdcp.models.linear import Linear
 from mdcp.models.quantile import fit_quantile
 
 __all__ = ["CLASSIFIERS", "REGRESSORS", "Model", "Rows", "Task", "train"]
 
 REGRESSORS: dict[str, Callable[..., Model]] = {
-    "auto": regression.auto,
-    "boosting": regression.boosting,
-    "linear": Linear,
+    "auto": regression.fit_auto,
+    "boosting": regression.fit_boosting,
+    "linear": regression.fit_linear,
     "quantile": fit_quantile,
 }
 

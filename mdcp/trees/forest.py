@@ -31,14 +31,7 @@ class Bins:
         # Bins are narrower in the tails, where a few rows often differ the most.
         even = np.arange(1, most) / most
         shares = (even + (1 - np.cos(np.pi * even)) / 2) / 2
-        for f, column in enumerate(sample):
-            steps = np.flatnonzero(column[1:] > column[:-1])
-            if len(steps) >= most:
-                wanted = np.searchsorted(steps, shares * np.searchsorted(column, np.inf) - 1)
-                steps = steps[np.unique(wanted.clip(max=len(steps) - 1))]
-            # Rounded data often fall exactly midway, where a change of units could tip them.
-            edges[f, : len(steps)] = column[steps] * 0.4813 + column[steps + 1] * 0.5187
-            counts[f] += len(steps)
+        _trees.place_edges(sample, shares, edges, counts)
         return cls(edges, counts)
 
     def __call__(self, values: Floats) -> Bytes:
@@ -51,7 +44,7 @@ class Bins:
         return out
 
 
-def gather(binned: Bytes, sources: Words, blocks: Blocks, spare: int) -> Bytes:
+def gather(binned: Bytes, sources: Words, blocks: Blocks, spare: int = 0) -> Bytes:
     """(features + spare, rows): the blocks' rows with their masks applied. Spare rows are unset."""
     out = np.empty((binned.shape[1] + spare, len(blocks.rows)), np.uint8)
     _trees.gather(binned, sources, blocks.masks, blocks.offsets, blocks.rows, out)
@@ -68,6 +61,10 @@ class Forest:
 
     def __call__(self, features: Bytes) -> Floats:
         """The sum of the trees, (outputs, rows), for features of shape (features, rows)."""
+        return self.by_row(features).T.astype(float)
+
+    def by_row(self, features: Bytes) -> Singles:
+        """The same sum as the kernel leaves it, (rows, outputs)."""
         total = np.zeros((features.shape[1], self.values.shape[2]), np.float32)
         _trees.score(features, self.splits, self.values, total)
-        return total.T.astype(float)
+        return total

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import huber, log_softmax
 
 from mdcp import _trees, masks, threads, trees
 from mdcp.trees import Bins, Folds, Forest, Growth, Loss
@@ -46,34 +47,35 @@ def test_a_forest_sums_its_leaves(q):
     assert_allclose(Forest(splits, values)(features), expected.T, atol=1e-5)
 
 
-LOSSES = [
-    (Loss("huber", (0.7,)), 1),
-    (Loss("gamma", (2.0,)), 1),
-    (Loss("pinball", (0.1, 0.9)), 2),
-    (Loss("logistic"), 1),
-    (Loss("softmax"), 3),
-]
+LOSSES = {
+    "huber": lambda y, raw: huber(0.7, y - raw[0]),
+    "logistic": lambda y, raw: np.logaddexp(0, raw[0]) - y * raw[0],
+    "softmax": lambda y, raw: -log_softmax(raw, axis=0)[y, np.arange(len(y))],
+}
 
 
-@pytest.mark.parametrize(("loss", "q"), LOSSES)
-def test_a_tree_takes_the_best_splits_and_a_newton_step(loss, q):
+@pytest.mark.parametrize(("name", "q"), [("huber", 1), ("logistic", 1), ("softmax", 3)])
+def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
+    loss = LOSSES[name]
     rng, n, (x, bins, features) = np.random.default_rng(0), 400, binned(400)
     y = np.abs(np.nan_to_num(x[:, 0], nan=2) + rng.normal(size=n))
-    y = y.astype(int) % max(q, 2) if loss.name in ("logistic", "softmax") else y
+    y = y.astype(int) % max(q, 2) if name != "huber" else y
     start, weights = rng.normal(size=(q, n)) / 3, rng.uniform(0.5, 2, n)
     raw = np.array(start.T, np.float32, order="C")
     splits, values = np.empty((1, 3, 3), np.int32), np.empty((1, 8, q), np.float32)
-    _trees.Grower(
+    grower = _trees.Grower(
         np.ascontiguousarray(features.T), features, bins.counts, y.astype("f"), weights.astype("f"),
-        raw, np.arange(n), loss.name, np.array(loss.parameters, "f"), n, 4, 0, 3, 0.5, 2.0, 1,
-    ).grow(splits, values)  # fmt: skip
+        raw, np.arange(n), name, 0.7, n, 4, 16, 3, 0.5, 2.0, 1,
+    )  # fmt: skip
+    assert_allclose(grower.judge(np.arange(n), weights), weights @ loss(y, start), rtol=1e-5)
+    grower.grow(splits, values)
 
     def nudged(step):
         return np.array([loss(y, start + step * unit[:, None]) for unit in np.eye(q)])
 
     gradient = weights * (nudged(-1e-7) - nudged(1e-7)) / 2e-7
     curvature = np.tile(weights, (q, 1))
-    if loss.name in ("logistic", "softmax"):
+    if name != "huber":
         curvature *= (nudged(1e-3) - 2 * nudged(0) + nudged(-1e-3)) / 1e-6
 
     def sums(tree, k):
@@ -98,25 +100,24 @@ def test_a_tree_takes_the_best_splits_and_a_newton_step(loss, q):
     assert_allclose(raw.T, start + expected[:, leaves_of(features, splits[0])], atol=1e-4)
 
 
-def boost(y, features, bins):
+def boost(y, features):
     n = len(y)
     folds = Folds(np.arange(n) % 4, 4, np.ones(n), np.ones(n), seed=0)
-    loss, growth = Loss("huber", (3.0,)), Growth(3, 0.1, 5.0, 300)
-    return trees.boost(features, bins.counts, 0, y, np.zeros((1, n)), loss, folds, growth)
+    loss, growth = Loss("huber", 3.0), Growth(3, 0.1, 5.0, 300)
+    return trees.boost(features, y, np.zeros((1, n)), loss, folds, growth)
 
 
 def test_boosting_learns_a_step_and_a_gap_on_any_number_of_threads():
-    x, bins, features = binned(4000)
+    x, _, features = binned(4000)
     truth = 2.0 * (x[:, 3] == 1) - np.isnan(x[:, 1])
     y = truth + np.random.default_rng(1).normal(size=4000) / 2
     with threads.limit(1):
-        one = boost(y, features, bins)
+        one = boost(y, features)
     with threads.limit(3):
-        assert (boost(y, features, bins).forest.values == one.forest.values).all()
+        assert (boost(y, features).forest.values == one.forest.values).all()
     assert np.abs(one.forest(features)[0] - truth).mean() < 0.08
-    assert one.evidence > 10
 
 
 def test_boosting_keeps_no_tree_for_noise():
-    _, bins, features = binned(4000)
-    assert len(boost(np.random.default_rng(1).normal(size=4000), features, bins).forest) == 0
+    _, _, features = binned(4000)
+    assert len(boost(np.random.default_rng(1).normal(size=4000), features).forest) == 0

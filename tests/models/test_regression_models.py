@@ -6,20 +6,21 @@ from numpy.testing import assert_allclose
 import mdcp
 from mdcp import masks
 from mdcp.datasets import gaussian_oracle, make_gaussian_regression
+from mdcp.frames import PlainEncoding
 from mdcp.models import Rows, Task, train
-from mdcp.models.base import HIGH, LOW, PREDICTION
-from mdcp.models.boosted.power import Power, choose
+
+PREDICTION, LOW, HIGH = range(3)
 
 
 def arrays(frame):
     x = np.ascontiguousarray(frame.drop(columns="y"))
-    rows = Rows(x, masks.encode(np.isnan(x)), frame["y"].to_numpy())
-    return rows, Task(tuple(frame.columns[:-1]), np.eye(x.shape[1], dtype=bool))
+    rows = Rows(x, masks.encode(np.isnan(x)), x, frame["y"].to_numpy())
+    return rows, Task(PlainEncoding.learn(frame.drop(columns="y")))
 
 
 def outputs(model, frame):
     rows, _ = arrays(frame)
-    return model.predict(model.prepare(rows.matrix), masks.singly(rows.masks))
+    return model.predict(model.prepare(rows), masks.singly(rows.masks))[[0, 3, 9]]
 
 
 def test_the_oracle_is_gaussian_conditioning():
@@ -81,19 +82,10 @@ def test_trees_learn_a_curved_mean_and_its_spread(name):
         assert 0.9 < width / (3.29 * value) < 1.35
 
 
-def test_auto_is_the_linear_model_where_the_truth_is_linear():
-    data = make_gaussian_regression(30_000, 4)
-    auto, linear = (
-        mdcp.regress("y ~ .", data, model=m).predict(data[:50]) for m in ("auto", "linear")
-    )
-    pd.testing.assert_frame_equal(auto, linear)
-
-
 def test_auto_predicts_the_mean_of_a_skewed_outcome():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 8000)
     data = pd.DataFrame({"x": x, "y": (3 + 2 * x + rng.normal(size=8000)) ** 2})
-    assert choose(arrays(data)[0])[1].power == 0.5
     error = mdcp.regress("y ~ x", data).predict(data)["prediction"] - ((3 + 2 * x) ** 2 + 1)
     assert abs(error.mean()) < 0.3
 
@@ -103,13 +95,6 @@ def test_auto_extrapolates_a_trend():
     data = pd.DataFrame({"t": np.arange(500.0), "y": np.arange(500) + rng.normal(size=500)})
     result = mdcp.regress("y ~ t", data).predict(pd.DataFrame({"t": [-100.0, 600.0]}))
     assert (result["lower"] < [-100, 600]).all() and (result["upper"] > [-100, 600]).all()
-
-
-@pytest.mark.parametrize("power", [1.0, 0.75, 0.5])
-def test_a_power_transform_inverts_on_the_whole_line(power):
-    transform, values = Power.learn(np.array([2.0, 3, 9]), power), np.linspace(-50, 50, 101)
-    assert (np.diff(transform.forward(values)) > 0).all()
-    assert_allclose(transform.inverse(transform.forward(values)), values, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", ["linear", "boosting", "quantile"])

@@ -9,11 +9,11 @@ from mdcp import masks
 from mdcp.arrays import Floats, Ints, Words, softmax
 from mdcp.masks import Blocks
 from mdcp.models.base import Rows, Task
-from mdcp.models.boosted.stages import LEAST_ROWS, MOST_ROWS, Lesson
 from mdcp.models.classification.base import Classifier, LinearClassifier, Targets, fit_gaussian
 from mdcp.models.classification.boosting import Boosting, boost
 from mdcp.models.classification.lda import LDA, fit_lda, lda_from
 from mdcp.models.classification.logistic import Logistic, fit_logistic
+from mdcp.models.training_set import LEAST_ROWS, MOST_ROWS, TrainingSet
 
 # Linear scores are held within this of the best, so that one model cannot veto a class.
 _SCORE_RANGE = 12.0
@@ -93,11 +93,11 @@ def fit_auto(rows: Rows, task: Task) -> Classifier:
     gaussian = fit_gaussian(rows, task, targets)
     lda = lda_from(gaussian, rows, targets)
     logistic = fit_logistic(rows, task, gaussian=gaussian.pooled(targets.counts))
-    lesson = Lesson(rows, task, n_hints=0)
-    trees, held_out = boost(lesson, targets)
-    judges = np.flatnonzero(lesson.original & (lesson.folds.part < lesson.folds.count))
+    training = TrainingSet.of(rows, task)
+    trees, held_out = boost(training, targets)
+    judges = np.flatnonzero(training.folds.part[: len(rows)] < training.folds.count)
     judges = judges[:: -(-len(judges) // _BLEND_ROWS)]
-    judged, parts = rows.take(lesson.blocks.rows[judges]), lesson.folds.part[judges]
+    judged, parts = rows.take(judges), training.folds.part[judges]
 
     def own_scores(model: LinearClassifier, some: Rows) -> Floats:
         logits = model.logits(model.prepare(some), masks.singly(some.masks))
@@ -107,11 +107,11 @@ def fit_auto(rows: Rows, task: Task) -> Classifier:
     if len(rows) < _ROWS_PER_COEFFICIENT * len(task.columns) * len(trees.base):
         # A linear model may separate its own training rows, and would then take all the weight.
         again = partial(fit_logistic, penalty=logistic.penalty, gaussian=logistic.gaussian)
-        for part in range(lesson.folds.count):
-            others = rows.take(np.flatnonzero(lesson.part_of_row != part))
+        for part in range(training.folds.count):
+            others = rows.take(np.flatnonzero(training.folds.part[: len(rows)] != part))
             inside = np.flatnonzero(parts == part)
             scores[1][:, inside] = own_scores(again(others, task), judged.take(inside))
             scores[2][:, inside] = own_scores(fit_lda(others, task), judged.take(inside))
-    y = targets.y[lesson.blocks.rows[judges]]
-    weights = blend_weights(np.stack(scores), y, lesson.folds.checks[judges])
+    y = targets.y[judges]
+    weights = blend_weights(np.stack(scores), y, training.folds.checks[judges])
     return Blend(targets.present, trees, logistic, lda, weights)

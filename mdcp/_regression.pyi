@@ -1,0 +1,6 @@
+from mdcp.arrays import Floats, Singles
+
+def invert(below: Singles, thresholds: Floats, shares: Floats) -> Floats: ...
+def means(
+    knots: Floats, shares: Floats, floor: float, first: float, last: float, ceiling: float
+) -> Floats: ...

@@ -1,1 +1,0 @@
-"""Boosted trees, alone or on top of the linear models."""
