@@ -4,7 +4,7 @@ Shares are compared by Fisher's exact test, and numbers by the Kolmogorov-Smirno
 each side at its effective size, so that weights and clusters raise no false alarm.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,16 +29,23 @@ _CUTS, _CONFIDENCE = (0.1, 0.3, 0.5, 0.7, 0.9), 0.99
 _MEASURES = {"date": "mean, in days since 1970", "duration": "mean, in days"}
 
 
-def drift(schema: Schema, before: Rows, now: Rows) -> pd.DataFrame:
-    """The table of `Fit.drift`. The weights of `before` must restore the fit's population.
+def drift(
+    schema: Schema, before: Rows, now: Rows, prevalence: Floats | None = None
+) -> pd.DataFrame:
+    """The table of `Fit.drift`.
 
+    `prevalence` is how many randomly drawn rows each row of `before` stands for.
     If only `before` has groups, the new rows are taken to be just as clustered.
     """
     old, new = _Sample.of(before), _Sample.of(now)
+    if prevalence is not None:
+        # However many rows a pattern gave, its share is known only as well as the draw showed it.
+        worth = min(1.0, prevalence @ prevalence / prevalence.sum())
+        old = _Sample(old.weights * prevalence, old.groups, worth=worth)
     if not new.weights.any():
         raise DataError("There are no rows to compare. Pass at least one, with a positive weight.")
     if now.groups is None and before.groups is not None:
-        new = _Sample(new.weights, None, old.size_at(0.0) / old.size)
+        new = _Sample(new.weights, None, crowding=old.size_at(0.0) / old.size)
 
     # Columns are read one at a time, so each is made contiguous.
     old_values, new_values = (np.ascontiguousarray(rows.values.T) for rows in (before, now))
@@ -79,11 +86,15 @@ def drift(schema: Schema, before: Rows, now: Rows) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Sample:
-    """How some rows were drawn. Where `groups` are unknown, `crowding` is their usual size."""
+    """How some rows were drawn.
+
+    Where `groups` are unknown, `crowding` is their usual size. `worth` scales the effective size.
+    """
 
     weights: Floats
     groups: Ints | None
     crowding: float = 1.0
+    worth: float = 1.0
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -103,7 +114,7 @@ class _Sample:
         else:
             together = np.square(np.bincount(self.groups, self.weights)).sum()
         variance = alone + correlation * (together - alone)
-        return float(self.weights.sum() ** 2 / variance) if alone else 0.0
+        return float(self.worth * self.weights.sum() ** 2 / variance) if alone else 0.0
 
     def correlation(self, values: np.ndarray) -> float:
         """An upper limit to the correlation within groups of lying below any one value."""
@@ -130,7 +141,7 @@ class _Sample:
 
     def where(self, kept: Bools, values: Floats) -> tuple[Self, Floats]:
         groups = None if self.groups is None else self.groups[kept]
-        return type(self)(self.weights[kept], groups, self.crowding), values[kept]
+        return replace(self, weights=self.weights[kept], groups=groups), values[kept]
 
     def observed(self, values: Floats) -> tuple[Self, Floats]:
         return self.where(~np.isnan(values), values)

@@ -30,6 +30,8 @@ _CODE_STRETCH = 1.5
 _MOST_WILD, _MOST_WILD_SHARE = 4, 0.02
 # A heap is one value in at least this many rows, and this share of them.
 _HEAP_ROWS, _HEAP_SHARE = 4, 0.01
+# A larger share of the rows is taken for a code only if its digits or its sign say so.
+_LARGEST_HEAP = 0.4
 # With fewer distinct values than this, a heap is an ordinary step of a scale.
 _MEASURED_VALUES = 10
 # A column is searched for wild values only if one gap is this share of its range.
@@ -63,8 +65,18 @@ class Ranges:
     fences: Floats
 
     @classmethod
-    def learn(cls, values: Floats, names: Sequence[str], kinds: Sequence[Kind | None]) -> Self:
-        """Learn from (n, d) values with NaN in gaps, and warn of codes and wild values."""
+    def learn(
+        cls,
+        values: Floats,
+        names: Sequence[str],
+        kinds: Sequence[Kind | None],
+        others: Floats | None = None,
+    ) -> Self:
+        """Learn from (n, d) values with NaN in gaps, and warn of codes and wild values.
+
+        Those become the `far_cells` of `values`. The warning also names the far cells of the
+        `others`, such as calibration rows, from which nothing is learned.
+        """
         numeric = np.array([kind is not None for kind in kinds], dtype=bool)
         dates = np.array([kind == "date" for kind in kinds], dtype=bool)
         with np.errstate(all="ignore"):
@@ -76,11 +88,18 @@ class Ranges:
                 distinct[v, : len(kept)] = sane[kept.astype(np.intp)]
             ends, fences = _fences(distinct, size, dates)
         fences[:, size < 2] = ends[:, ~numeric] = [[-np.inf], [np.inf]]
+        for v, sane in spoilt.items():
+            # A code can be nearer than the fence, as -1 is in a column of ages.
+            column = values[:, v]
+            below = column[column < sane[0]].max(initial=-np.inf)
+            above = column[column > sane[-1]].min(initial=np.inf)
+            fences[:, v] = fences[:, v].clip(below / 2 + sane[0] / 2, above / 2 + sane[-1] / 2)
         ranges = cls(tuple(names), tuple(kinds), ends, fences)
-        if spoilt:
+        if spoilt or (others is not None and ranges.far_cells(others).any()):
+            shown = values if others is None else np.concatenate([values, others])
             warn(
                 "Some values look like mistakes, or like codes for a gap: "
-                f"{ranges._describe(values, _outside(values, spoilt), 'the others run')}. "
+                f"{ranges._describe(shown, ranges.far_cells(shown), 'the others run')}. "
                 "Correct them, or replace them with NaN.",
                 DataWarning,
             )
@@ -128,20 +147,6 @@ class Ranges:
             more = f" and {len(others) - 20:,} more" if len(others) > 20 else ""
             notes.append(f"likewise {', '.join(others[:20])}{more}")
         return "; ".join(notes)
-
-
-def wild_cells(values: Floats) -> Bools | None:
-    """Mark the codes and wild values among (n, d) training values. None if there are none."""
-    with np.errstate(all="ignore"):
-        spoilt = _spoilt_columns(values, *_distinct(values))
-    return _outside(values, spoilt) if spoilt else None
-
-
-def _outside(values: Floats, spoilt: dict[int, Floats]) -> Bools:
-    marked = np.zeros(values.shape, dtype=bool)
-    for v, sane in spoilt.items():
-        marked[:, v] = (values[:, v] < sane[0]) | (values[:, v] > sane[-1])
-    return marked
 
 
 def _as_text(values: Floats, kind: Kind | None) -> list[str]:
@@ -250,10 +255,11 @@ def _sane_count(found: Floats, counts: Ints) -> int:
     stretches = _stretch(*_quantiles(found[None], 0, cuts, [0.5, 0.75, 1]), cuts)
     for cut, ratio, stretch in zip(cuts.tolist(), ratios, stretches, strict=True):
         beyond, heaps = found[cut:], _is_heap(counts[cut:], counts.sum())
+        shares = counts[cut:] / counts.sum()
         if _are_codes(beyond).all():
             needed = (_CODE_STRETCH if heaps.any() else _STRETCH) * (1 + 3 / cut)
-        elif (heaps & (beyond <= 0)).any():
-            # A heap at zero, or between zero and the other values, is the measurement's floor.
+        elif (heaps & ((beyond <= 0) | (beyond % 1 != 0) | (shares > _LARGEST_HEAP))).any():
+            # Such a heap is a floor: zero, a detection limit, or either of them after scaling.
             continue
         elif heaps.all() and cut >= _MEASURED_VALUES:
             needed = stretch

@@ -176,7 +176,9 @@ def prepare(formula: Formula, data: pd.DataFrame, calibration: Any, options: Opt
     training_rows = training.build(design, tables[0], outcome, strata)
     held_rows = held.build(design, tables[-1], outcome, strata)
     kinds = [getattr(field, "kind", None) for field in design.schema.fields]
-    ranges = Ranges.learn(training_rows.values, design.variables, kinds)
+    ranges = Ranges.learn(
+        training_rows.values, design.variables, kinds, None if options.folds else held_rows.values
+    )
     blueprint = Blueprint(
         formula.text,
         design,

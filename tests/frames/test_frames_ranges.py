@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from mdcp.datasets import load_nhanes
+import mdcp
+from mdcp.datasets import load_nhanes, make_gaussian_regression
 from mdcp.errors import DataWarning
 from mdcp.frames.numbers import Numbers
-from mdcp.frames.ranges import Ranges, wild_cells
+from mdcp.frames.ranges import Ranges
 
 DRAWS = {
     "waist": lambda rng, n: rng.normal(95, 18, n).round(1),
@@ -23,6 +24,7 @@ DRAWS = {
     "temperature": lambda rng, n: rng.normal(37, 0.8, n).round(1),
     "change": lambda rng, n: rng.normal(0, 3, n).round(),
     "wage": lambda rng, n: (rng.random(n) < 0.6) * rng.normal(50, 2, n),
+    "scaled": lambda rng, n: (rng.random(n) < 0.8) * rng.normal(5, 0.1, n) - 3.7,
     "capped": lambda rng, n: np.minimum(rng.lognormal(6, 0.7, n).round(), 999),
     "dose": lambda rng, n: rng.choice([0, 1, 10, 100, 1000], n),
     "year": lambda rng, n: rng.choice([92, 95, 99], n),
@@ -47,6 +49,7 @@ def learn(values, name="x", kind="number"):
         ("waist", -200, 0.15),
         ("waist", 999, 0.7),
         ("age", -1, 0.1),
+        ("waist", -1, 0.1),
         ("income", -99, 0.0),
         ("bilirubin", 9999, 0.05),
         ("smoker", -9, 0.1),
@@ -61,7 +64,6 @@ def test_exactly_the_spoilt_cells_are_wild_and_are_named(name, value, share, n):
     spoilt = np.zeros(values.shape, dtype=bool)
     spoilt[1 : 4 + int(share * n), 1] = True
     values[spoilt] = value
-    np.testing.assert_array_equal(wild_cells(values), spoilt)
     with pytest.warns(DataWarning) as caught:
         ranges = Ranges.learn(values, ["other", name], ["number"] * 2)
     assert f"'{name}' has {value:g} in {spoilt.sum():,} rows" in str(caught[0].message)
@@ -73,13 +75,22 @@ def test_exactly_the_spoilt_cells_are_wild_and_are_named(name, value, share, n):
 def test_several_codes_at_both_ends():
     values = draw("waist", 500)
     values[:40, 0] = [7777, 9999, -999, -998] * 10
-    assert np.flatnonzero(wild_cells(values)).tolist() == list(range(40))
+    with pytest.warns(DataWarning, match="in 40 rows"):
+        assert np.flatnonzero(learn(values).far_cells(values)).tolist() == list(range(40))
+
+
+def test_a_wild_value_is_named_once_whichever_side_of_the_split_it_falls_on():
+    for place in range(12):
+        rows = make_gaussian_regression(200, d=2)
+        rows.loc[place, "x1"] = 9999
+        with pytest.warns(DataWarning, match="'x1' has 9999 in 1 row") as caught:
+            mdcp.regress("y ~ .", rows, model="linear")
+        assert len(caught) == 1
 
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_ordinary_columns_raise_no_alarm(name):
     old, new = (np.hstack([draw(name, 300, [k, seed]) for seed in range(100)]) for k in (0, 1))
-    assert wild_cells(old) is None
     assert learn(old).far_cells(new).any(axis=0).sum() <= 1
 
 
@@ -128,7 +139,8 @@ def test_level_codes_and_columns_without_a_range_are_not_checked():
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(arrays(float, st.tuples(st.integers(0, 30), st.integers(0, 3)), elements=st.floats()))
 @pytest.mark.filterwarnings("ignore::mdcp.errors.DataWarning")
-def test_a_training_cell_is_far_only_if_it_is_wild(values):
+def test_a_training_cell_is_far_exactly_when_it_is_outside_the_sane_range(values):
     values = np.where(np.isinf(values), np.nan, values)
-    far, wild = learn(values).far_cells(values), wild_cells(values)
-    assert not (far if wild is None else far & ~wild).any()
+    ranges = learn(values)
+    outside = (values < ranges.sane[0]) | (values > ranges.sane[1])
+    np.testing.assert_array_equal(ranges.far_cells(values), outside)

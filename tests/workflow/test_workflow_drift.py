@@ -129,6 +129,16 @@ def test_figures_equal_the_plain_tests_and_means():
     np.testing.assert_allclose(found["centre_before"][1:3], np.nanmean(before[:, :2], axis=0))
 
 
+def test_rows_beyond_the_random_draw_add_no_evidence():
+    rng = np.random.default_rng(7)
+    before, now = table(200, rng), table(300, rng)
+    now[:40, 0] = np.nan
+    drawn = drift(SCHEMA, rows(before), rows(now))
+    doubled = drift(SCHEMA, rows(before.repeat(2, axis=0)), rows(now), np.full(400, 0.5))
+    assert drawn["p_value"][1] < 1
+    pd.testing.assert_frame_equal(doubled, drawn)
+
+
 def test_no_rows_are_refused():
     values = table(50, np.random.default_rng(6))
     with pytest.raises(DataError, match="no rows"):
