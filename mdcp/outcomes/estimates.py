@@ -82,12 +82,16 @@ class Correction:
         ).ravel()
         order = np.argsort(latent)
         mass = np.tile(weights, _QUANTILES_PER_ROW)[order]
-        modelled = np.interp(shares, (np.cumsum(mass) - mass / 2) / mass.sum(), latent[order])
-        moves = (modelled - observed) * n / (n + _trust(model))
+        latent, chances = latent[order], (np.cumsum(mass) - mass / 2) / mass.sum()
+
+        # A share is believed in full only where it is clearly not the model's.
+        gaps = (np.interp(observed, latent, chances) - shares) ** 2
+        clear = gaps / (gaps + shares * (1 - shares) / n + 1e-300)
+        moves = (np.interp(shares, chances, latent) - observed) * np.maximum(clear, n / (n + _trust(model)))
         usable = np.isfinite(moves) & (shares > 0) & (shares < 1)
         if not usable.any():
             return cls(scores, np.zeros(1), np.zeros(1))
-        return cls(scores, (observed + moves)[usable], observed[usable])
+        return cls(scores, np.maximum.accumulate((observed + moves)[usable]), observed[usable])
 
 
 def _moved(values: Floats, origins: Floats, targets: Floats) -> Floats:

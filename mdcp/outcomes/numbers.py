@@ -150,7 +150,7 @@ class Numbers(Outcome):
         latent = (reach * signs)[:: 1 if support.increasing else -1]
         sets = support.outcomes(latent) * signs
         if support.transform is not None and not support.whole:
-            padded = (sets + _PADDING * np.abs(sets) + self.resolution) * signs
+            padded = (sets * (1 + _PADDING * np.sign(sets)) + self.resolution) * signs
             inner = (latent > support.floor) & (latent < support.ceiling)
             sets = np.where(inner, padded.clip(support.least, support.most) * signs, sets)
         if leaves_support.any():

@@ -94,7 +94,8 @@ class Calibration:
     @cached
     def correction(self) -> Correction:
         """For estimates of a numeric outcome's distribution."""
-        assert isinstance(outcome := self.blueprint.outcome, Numbers)
+        outcome = self.blueprint.outcome
+        assert isinstance(outcome, Numbers)
         return Correction.of(self.sample, outcome.support)
 
     @cached

@@ -185,8 +185,9 @@ def test_auto_hides_the_least_useful_variable_first():
 def test_a_variables_worth_is_half_the_share_it_adds_to_the_variance():
     data = mdcp.datasets.make_gaussian_regression(8000, 2, 0.02)
     # Given the other column, each has variance 0.36; the slopes are 1 and 2, the noise 1.
-    worth = mdcp.regress("y ~ .", data, model="linear").predictor.trained.learned["auto"]
-    assert_allclose(worth, [0.18, 0.72], rtol=0.35)
+    fits = [mdcp.regress("y ~ .", data, model="linear", random_state=seed) for seed in range(10)]
+    worth = np.mean([fit.predictor.trained.learned["auto"] for fit in fits], axis=0)
+    assert_allclose(worth, [0.18, 0.72], rtol=0.3)
 
 
 def test_weighted():
@@ -197,14 +198,16 @@ def test_weighted():
     fit = mdcp.regress("y ~ .", train, calibration=cal, method="weighted", **PAIR)
     propensity, (low, high) = fit.predictor.trained.learned["weighted"], bands(train)
     assert list(propensity.variables) == [0]
-    expected = []
+    # The bands of the score are in normal scores, which rise with the band's own score.
+    unit = np.median(high.predict(xy(train)[0]) - low.predict(xy(train)[0])) / 2 / 1.6448536
+    edges, expected = (propensity.score_edges - 1.6448536) * unit, []
     for row in xy(test)[0]:
         chances = np.exp(propensity.tables[0] * np.isnan(row[0]))
         scores, weights = [], []
         for i, other, _ in reference.pairs("exact", row, xy(cal)[0]):
             y, a, b = cal["y"][i], low.predict(other[None])[0], high.predict(other[None])[0]
             scores.append(max(a - y, y - b))
-            cell = 5 * (y > (a + b) / 2) + (propensity.score_edges < scores[-1]).sum()
+            cell = 5 * (y > (a + b) / 2) + (edges < scores[-1]).sum()
             weights.append(chances[(propensity.forecast_edges < (a + b) / 2).sum(), cell])
         a, b = low.predict(row[None])[0], high.predict(row[None])[0]
         bound = chances[(propensity.forecast_edges < (a + b) / 2).sum()].max()

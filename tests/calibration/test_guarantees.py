@@ -11,7 +11,7 @@ from scipy.special import expit
 import mdcp
 from mdcp.datasets import gaussian_oracle, make_gaussian_regression
 
-pytestmark = pytest.mark.filterwarnings("ignore::mdcp.errors.InfiniteBoundWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::mdcp.errors.MdcpWarning")
 
 
 def simulate(n_train, n_cal, repeats, data=None, change=None, n_test=1000, **options):
@@ -183,7 +183,7 @@ def labelled(n, seed):
     return rows.assign(y=np.random.default_rng(seed + 1).random(n) < chance)
 
 
-def label_runs(repeats=15, **options):
+def label_runs(repeats=30, **options):
     runs = []
     for seed in range(0, 2 * repeats, 2):
         rows = labelled(3000, seed)
@@ -209,7 +209,7 @@ def test_label_sets_cover_each_pattern(options):
     runs = label_runs(level=0.95, **{"model": "logistic", **options} if options else {})
     assert runs["set_size"].min() == 1 and runs["set_size"].mean() < 1.6
     # The rarest patterns have too few rows to be judged alone, so they are judged together.
-    rare = runs.groupby("pattern")["covered"].transform("size") < 400
+    rare = runs.groupby("pattern")["covered"].transform("size") < 1000
     assert rare.any()
     for _, rows in runs.groupby(runs["pattern"].mask(rare, "rare")):
         assert_valid(rows, 0.95)

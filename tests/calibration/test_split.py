@@ -20,8 +20,6 @@ MEMORY = KNeighborsRegressor(1)
 DATA, TEST = (make_gaussian_regression(n, 3, 0.1, random_state=n) for n in (900, 3000))
 
 
-def coverage(fit):
-    return fit.coverage(TEST, by=None)["coverage"][0]
 
 
 @given(st.lists(st.integers(1, 700), min_size=1, max_size=30), st.sampled_from([0.8, 0.9, 0.95]))
@@ -72,7 +70,9 @@ def test_the_split_does_not_undo_a_shuffle_with_the_same_seed(seed):
 @pytest.mark.parametrize("options", [{}, {"folds": 3}, {"method": "split"}], ids=str)
 def test_copies_of_a_row_stay_on_one_side(options):
     fit = mdcp.regress("y ~ .", pd.concat([DATA, DATA[::-1]]), model=MEMORY, **options)
-    assert coverage(fit) > 0.86
+    once = mdcp.regress("y ~ .", DATA, model=MEMORY, **options)
+    widths = [each.predict(TEST).eval("upper - lower").mean() for each in (fit, once)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.05)
     held = fit.predictor.calibration.rows.y
     assert len(set(held)) == len(held)
 

@@ -108,7 +108,7 @@ def test_ordered_labels_give_sets_without_holes():
     rng = np.random.default_rng(0)
     grades = ["none", "mild", "severe"]
     data = pd.DataFrame(
-        {"x": rng.normal(size=900), "y": rng.choice(grades, 900, p=[0.48, 0.02, 0.5])}
+        {"x": rng.normal(size=900), "y": rng.choice(grades, 900, p=[0.46, 0.04, 0.5])}
     )
     data.loc[data["x"] > 1, "y"] = "severe"
     plain, ordered = (

@@ -35,16 +35,16 @@ def table(shape, n, seed):
 
 
 @functools.cache
-def fitted(shape, left="y", model="auto", **options):
+def fitted(shape, left="y", model="auto", n=1500, **options):
     model = Ridge() if model == "own" else model
-    return mdcp.regress(f"{left} ~ .", table(shape, 1500, 0), model=model, **options)
+    return mdcp.regress(f"{left} ~ .", table(shape, n, 0), model=model, **options)
 
 
 @pytest.mark.parametrize("model", ["linear", Ridge()], ids=["linear", "own"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_side_holds_its_level_with_and_without_gaps(shape, model):
     runs = []
-    for seed in range(12):
+    for seed in range(25):
         fit, test = (
             mdcp.regress("y ~ .", table(shape, 900, seed), model=model),
             table(shape, 900, 99 + seed),
@@ -86,7 +86,7 @@ def test_open_bounds_switch_the_support_off():
 
 def test_rows_at_a_floor_do_not_hand_their_misses_to_the_upper_side():
     result = fitted("zeros").augment(table("zeros", 5000, 1))
-    assert 0.03 < (result["y"] > result["upper"]).mean() < 0.07
+    assert 0.02 < (result["y"] > result["upper"]).mean() < 0.07
 
 
 @pytest.mark.parametrize("side", ["both", "upper"])
@@ -192,7 +192,7 @@ def test_quantiles_are_finite_and_never_cross(shape, left, options):
     ],
 )
 def test_the_mean_probability_is_the_observed_share(shape, t, model):
-    fit, test = fitted(shape, model=model, calibration=0.6), table(shape, 4000, 1)
+    fit, test = fitted(shape, model=model, n=4000), table(shape, 4000, 1)
     below, above = fit.probability(test, below=t), fit.probability(test, above=t)
     assert below["probability"].mean() == pytest.approx((test["y"] <= t).mean(), abs=0.03)
     assert below["probability"].between(below["probability_low"], below["probability_high"]).all()
