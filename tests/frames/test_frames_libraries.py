@@ -3,6 +3,7 @@
 import datetime
 import subprocess
 import sys
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -44,8 +45,8 @@ def test_other_libraries_give_the_same_design(data):
 
 @LIBRARIES
 def test_zones_and_long_ids_survive(table):
-    moment = pd.Timestamp("2021-06-01", tz="Europe/Berlin")
-    frame = as_frame(table({"t": [moment.to_pydatetime()] * 3, "id": [2**60, 2**60 + 1, None]}))
+    moment = datetime.datetime(2021, 6, 1, tzinfo=ZoneInfo("Europe/Berlin"))
+    frame = as_frame(table({"t": [moment] * 3, "id": [2**60, 2**60 + 1, None]}))
     assert column(frame, "t")[0].isoformat() == moment.isoformat()
     assert_array_equal(frames.read_groups(frame.iloc[:2], "id"), [0, 1])
 

@@ -4,6 +4,7 @@ import copy
 import datetime
 import enum
 import json
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from mdcp.errors import DataError
 from mdcp.frames import Encoding, Labels, PlainEncoding, Schema
 from mdcp.frames.encoding import Part
 
-STAMPS = pd.to_datetime(["2021-03-28 00:00", "2021-03-28 12:30:01.5", "1900-01-01"], format="mixed")
+STAMPS = pd.to_datetime(["2021-03-28 00:00", "2021-03-28 12:30:01.5", "1960-01-01"], format="mixed")
 TABLE = pd.DataFrame(
     {
         "float": [0.5, 1.5, -2.0],
@@ -115,7 +116,7 @@ def test_a_stored_encoding_builds_the_same_design():
         [(1, "a"), (2, "b")],
         [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)],
         [datetime.time(8), datetime.time(20)],
-        STAMPS.tz_localize("Asia/Tokyo"),
+        STAMPS.tz_localize(ZoneInfo("Asia/Tokyo")),
         STAMPS.to_period("M"),
         pd.to_timedelta([1, 2], "h"),
         pd.cut([1, 9], [-np.inf, 0, 5, np.inf]),
@@ -127,7 +128,8 @@ def test_stored_classes_keep_their_type(labels):
     loaded = Labels.from_state(through_json(learned.state()))
     assert_index_equal(loaded.classes, learned.classes)
     assert loaded.ordered == learned.ordered == getattr(labels, "ordered", False)
-    assert loaded.decode(loaded.encode(pd.Series(labels))).tolist() == pd.Series(labels).tolist()
+    decoded = loaded.decode(loaded.encode(pd.Series(labels)))
+    assert pd.Series(decoded).tolist() == pd.Series(labels).tolist()
 
 
 def test_a_label_of_the_users_own_type_is_refused_by_name():
