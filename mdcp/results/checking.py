@@ -15,6 +15,7 @@ from mdcp.assessment.tally import Checked, Tally
 from mdcp.calibration import Query
 from mdcp.errors import DataWarning, InfiniteBoundWarning, warn
 from mdcp.outcomes import Numbers, Outcome
+from mdcp.outcomes.estimates import Estimate
 from mdcp.pipeline.predictor import Answers, Predictor
 from mdcp.results.base import one_level
 from mdcp.results.by_row import quantile_table
@@ -61,7 +62,8 @@ def _examined(predictor: Predictor, query: Query, y: np.ndarray, level: float) -
     checked = _checked(outcome, Answers.of(sets, compared), unbounded, y)
     if not isinstance(outcome, Numbers):
         return Examined(checked, LabelScores(y, point.T))
-    quantiles = outcome.quantiles(compared, PROBABILITIES)
+    estimate = Estimate.of(compared, predictor.calibration.correction)
+    quantiles = outcome.quantiles(estimate, PROBABILITIES)
     columns = outcome.columns(point, sets)
     return Examined(checked, NumberScores.of(y, **columns, level=level, quantiles=quantiles))
 
