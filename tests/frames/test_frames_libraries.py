@@ -46,7 +46,7 @@ def test_other_libraries_give_the_same_design(data):
 @LIBRARIES
 def test_zones_and_long_ids_survive(table):
     moment = datetime.datetime(2021, 6, 1, tzinfo=ZoneInfo("Europe/Berlin"))
-    frame = as_frame(table({"t": [moment] * 3, "id": [2**60, 2**60 + 1, None]}))
+    frame = as_frame(table(pa.table({"t": [moment] * 3, "id": [2**60, 2**60 + 1, None]})))
     assert column(frame, "t")[0].isoformat() == moment.isoformat()
     assert_array_equal(frames.read_groups(frame.iloc[:2], "id"), [0, 1])
 
