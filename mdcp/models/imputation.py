@@ -105,7 +105,7 @@ def _fit_iterative(matrix: Floats, means: Floats) -> IterativeFill:
     """The regressions of scikit-learn's IterativeImputer, as arrays that can be saved."""
     from sklearn import impute, linear_model
 
-    if "IterativeImputer" not in impute.__all__:
+    if "IterativeImputer" not in vars(impute):
         # It is experimental before version 1.10, and from then on this import is deprecated.
         from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 

@@ -14,6 +14,10 @@ from mdcp.models.base import Model, Rows, Task
 from mdcp.models.imputation import ImputedDesign, fit_fill
 from mdcp.models.pinball import quantile_regression
 
+# Only its side of a plane matters for an outcome this many typical deviations out. Left further
+# out, it would drown the others in rounding error.
+_FARTHEST = 1e7
+
 
 @dataclass(frozen=True)
 class Quantile(Model):
@@ -64,7 +68,8 @@ def fit_quantile(rows: Rows, task: Task, imputer: Any = "auto") -> Quantile:
     x = _standardised(scaler, x)
     centre = np.median(rows.y)
     spread = typical_size(rows.y - centre)
-    y, weights, tail = (rows.y - centre) / spread, rows.relative_weights(), (1 - task.level) / 2
+    y = ((rows.y - centre) / spread).clip(-_FARTHEST, _FARTHEST)
+    weights, tail = rows.relative_weights(), (1 - task.level) / 2
     planes = spread * np.stack([quantile_regression(x, y, q, weights) for q in (tail, 1 - tail)])
     planes[:, -1] += centre
     low, high = planes @ x.T

@@ -11,7 +11,7 @@ from pandas.api.types import is_list_like
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from mdcp import formula, frames, masks
-from mdcp.arguments import check_choice, check_levels
+from mdcp.arguments import check_choice, check_levels, is_a
 from mdcp.arrays import Bools, Floats
 from mdcp.calibration import Side
 from mdcp.errors import DataError, DataWarning, InputTypeError, OptionError, warn
@@ -90,7 +90,7 @@ class _Conformal(TableEstimator):
     def _options(self, separate: bool, weighted: bool, grouped: bool) -> Options:
         given = self.get_params(deep=False)
         share = given.pop("calibration")
-        if not (share is None or isinstance(share, Real)):
+        if not (share is None or is_a(share, Real)):
             raise InputTypeError(
                 f"calibration must be a share of the rows, such as 0.25, not "
                 f"{type(share).__name__}. Pass separate rows to fit as X_calibration."

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +66,13 @@ def test_iterative_imputation_treats_an_empty_row_alike_alone_and_in_a_batch():
     rows.iloc[0, :3] = np.nan
     fit = regress(Ridge(), imputer="iterative")
     pd.testing.assert_frame_equal(fit.predict(rows[:1]), fit.predict(rows)[:1], rtol=1e-10)
+
+
+def test_iterative_imputation_enables_nothing_that_is_already_public(monkeypatch):
+    """From scikit-learn 1.10 it is public, and the import that enables it is deprecated."""
+    monkeypatch.delattr("sklearn.experimental.enable_iterative_imputer")
+    monkeypatch.setitem(sys.modules, "sklearn.experimental.enable_iterative_imputer", None)
+    assert "after iterative imputation" in str(regress(Ridge(), imputer="iterative"))
 
 
 def test_without_an_imputer_the_estimator_gets_the_design_in_formula_order():

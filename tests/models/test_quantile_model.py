@@ -82,3 +82,15 @@ def test_without_predictors_the_band_is_the_outcomes_own():
     data = pd.DataFrame({"y": np.random.default_rng(0).normal(size=4000)})
     found = mdcp.regress("y ~ 1", data, model="quantile", imputer="iterative").predict(data[:1])
     assert_allclose(found[["lower", "upper"]], [[-1.645, 1.645]], atol=0.15)
+
+
+@pytest.mark.filterwarnings("ignore:Some values look like mistakes")
+def test_how_far_out_an_outlier_lies_does_not_matter():
+    data = make_gaussian_regression(400, 3, 0)
+    near, far = (
+        mdcp.regress(
+            "y ~ .", data.assign(y=data.y.mask(data.index % 100 == 1, y)), model="quantile"
+        )
+        for y in (1e3, 1e18)
+    )
+    assert_allclose(far.predict(data).upper, near.predict(data).upper, atol=1e-5)

@@ -59,7 +59,8 @@ def fill_columns(x: Floats, columns: Bools, fill: Fill, blocks: Blocks) -> None:
 def unlearned_gaps(estimator: Any, imputer: Any, table: Floats) -> Bools:
     """The columns without a gap in training, if the estimator would misread one there."""
     as_it_is = imputer is None and parts.is_frozen(estimator)
-    return ~np.isnan(table).any(axis=0) & (parts.misreads_new_gaps(estimator) and not as_it_is)
+    complete = np.asarray(~np.isnan(table).any(axis=0))
+    return complete & (parts.misreads_new_gaps(estimator) and not as_it_is)
 
 
 def find_names(names: list[str], known: tuple[str, ...]) -> dict[str, int]:
