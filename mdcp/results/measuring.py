@@ -32,7 +32,7 @@ class Measuring(FitBase):
         """How much narrower each row's answer would be, on average, if one gap were measured.
 
         The model answers at each value that the gap may hide, given the rest of the row. The
-        sizes are the model's own, before calibration, so they differ a little from `predict`'s.
+        sizes are the model's own, before calibration, so they differ from those of `predict`.
 
         Parameters
         ----------
