@@ -1,7 +1,8 @@
 """From a tally to a coverage table, with confidence limits and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ class Tables:
             is_shown = np.isin(groups.ids, kept).astype(np.intp)
             rest, _ = self._columns(tally.totals(is_shown, 2), bar)
             label = f"({n_pooled:,} other pattern{'s' * (n_pooled > 1)})"
-            shown.append(rest[:1].assign(**{PATTERN: label}))
+            shown.append(pd.DataFrame({PATTERN: label} | rest)[:1])
         return Excerpt(
             pd.concat(shown, ignore_index=True),
             groups.masks[kept],
@@ -75,11 +76,11 @@ class Tables:
     def _judged(self, tally: Tally) -> tuple[pd.DataFrame, Groups, float]:
         groups = tally.grouping.groups(tally.masks, self.variables, tally.sums["n"])
         columns, bar = self._columns(tally.totals(groups.ids, len(groups)))
-        return pd.concat([groups.keys, columns], axis=1), groups, bar
+        return pd.DataFrame(groups.keys | columns, copy=False), groups, bar
 
     def _columns(
         self, totals: dict[str, Floats], bar: float | None = None
-    ) -> tuple[pd.DataFrame, float]:
+    ) -> tuple[dict[Hashable, Any], float]:
         """The columns after the keys, and the chance below which a group was flagged."""
         weight = totals["weight"]
         coverage = totals["covered"] / weight
@@ -92,7 +93,7 @@ class Tables:
         evidence = Evidence.of(coverage, trials, kish, behind, self.level)
         bar = evidence.bar() if bar is None else bar
         _, low, high = clopper_pearson(coverage, trials)
-        columns = {
+        columns: dict[Hashable, Any] = {
             "n": totals["n"].astype(np.int64),
             "n_covered": totals["n_covered"].astype(np.int64),
             "coverage": coverage,
@@ -102,7 +103,7 @@ class Tables:
             "n_infinite": totals["n_infinite"].astype(np.int64),
             "verdict": patterns.text_column(VERDICTS, evidence.verdicts(bar)),
         }
-        return pd.DataFrame(columns, copy=False), bar
+        return columns, bar
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -47,13 +47,13 @@ def number(*labels: Ints) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True)
 class Groups:
-    """``ids`` gives each row's group. ``keys`` and ``masks`` have a row per group, in table order.
+    """``ids`` gives each row's group. Each key, and ``masks``, has an entry per group, in order.
 
     A mask shows gaps only where the group is one pattern.
     """
 
     ids: Ints
-    keys: pd.DataFrame
+    keys: dict[Hashable, Any]
     masks: Words
 
     def __len__(self) -> int:
@@ -155,7 +155,7 @@ class Grouping:
         ids, first = number(*ranks)
         order = np.lexsort([rank[first] for rank in reversed(ranks)])
         first = first[order]
-        keys = pd.DataFrame(index=pd.RangeIndex(len(first)))
+        keys = {}
         for name, column in values.items():
             if column is None:
                 labels = patterns.names(shown[first], variables)

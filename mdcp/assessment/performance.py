@@ -141,7 +141,7 @@ class Scored:
             **dict(zip(Estimate._fields, values.T, strict=True)),
             "n": np.bincount(groups.ids)[group],
         }
-        keys = groups.keys.take(group).reset_index(drop=True)
+        keys = pd.DataFrame(groups.keys, range(len(groups))).take(group).reset_index(drop=True)
         return pd.concat([keys, pd.DataFrame(columns)], axis=1)
 
 

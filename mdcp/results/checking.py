@@ -41,16 +41,20 @@ def check(predictor: Predictor, frame: pd.DataFrame, level: float | None = None)
 
 def examine(predictors: Sequence[Predictor], frame: pd.DataFrame, level: float) -> list[Examined]:
     """Check and score rows that all have an outcome, for predictors that share their models."""
-    y = predictors[0].outcome.read(frame)
+    first = predictors[0]
+    y, grouped = first.outcome.read(frame), first.calibration.rows.groups is not None
 
     def work(span: slice, query: Query) -> list[Examined]:
-        return [_examined(predictor, query, y[span], level) for predictor in predictors]
+        # Without groups all methods have the same rows, and so can share one correction.
+        return [_examined(p, p if grouped else first, query, y[span], level) for p in predictors]
 
-    batches = predictors[0].each(frame, work, _SCORING_CELLS)
+    batches = first.each(frame, work, _SCORING_CELLS)
     return [Examined.join(parts) for parts in zip(*batches, strict=True)]
 
 
-def _examined(predictor: Predictor, query: Query, y: np.ndarray, level: float) -> Examined:
+def _examined(
+    predictor: Predictor, corrector: Predictor, query: Query, y: np.ndarray, level: float
+) -> Examined:
     outcome, compared = predictor.outcome, predictor.calibration.compare(query, level)
     point, (sets, unbounded) = outcome.point(query), outcome.sets(compared, level, "both")
     if unbounded.any():
@@ -62,7 +66,7 @@ def _examined(predictor: Predictor, query: Query, y: np.ndarray, level: float) -
     checked = _checked(outcome, Answers.of(sets, compared), unbounded, y)
     if not isinstance(outcome, Numbers):
         return Examined(checked, LabelScores(y, point.T))
-    estimate = Estimate.of(compared, predictor.calibration.correction)
+    estimate = Estimate.of(compared, corrector.calibration.correction)
     quantiles = outcome.quantiles(estimate, PROBABILITIES)
     columns = outcome.columns(point, sets)
     return Examined(checked, NumberScores.of(y, **columns, level=level, quantiles=quantiles))

@@ -7,7 +7,7 @@ from scipy import stats
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
-from mdcp.errors import InfiniteBoundWarning, OptionError
+from mdcp.errors import DataError, DataWarning, InfiniteBoundWarning, OptionError
 
 ROWS = make_gaussian_regression(2500, d=5)
 TRAIN = ROWS[:1500]
@@ -83,6 +83,36 @@ def test_copies_within_a_cluster_add_no_certainty():
     np.testing.assert_allclose(thrice[limits], once[limits])
 
 
+def test_coverage_and_performance_count_each_cluster_once():
+    grouped = mdcp.regress("y ~ .", TRAIN.assign(id=TRAIN.index), model="linear", groups="id")
+    rows = TEST.assign(id=np.sqrt(np.arange(1000)).astype(int))
+    result = checked(grouped, rows).assign(mae=lambda r: abs(r["y"] - r["prediction"]))
+    expected = result.groupby("id")[["covered", "mae"]].mean().mean()
+    assert grouped.coverage(rows, None)["coverage"].item() == pytest.approx(expected["covered"])
+    assert grouped.performance(rows)["estimate"][1] == pytest.approx(expected["mae"])
+    with pytest.raises(DataError, match="Every row needs a group"):
+        grouped.coverage(rows.assign(id=rows["site"]))
+
+
+def test_performance_scores_what_predict_and_quantiles_give(fit):
+    rows = TEST.assign(y=TEST["y"].mask(TEST.index % 7 == 0))
+    found = fit.performance(rows, "site", 0.8, weights="w").query("site == 'a'")
+    own = checked(fit, rows.query("site == 'a' and w > 0"), 0.8)
+    outside = (own["lower"] - own["y"]).clip(0) + (own["y"] - own["upper"]).clip(0)
+    at = fit.quantiles(own, np.arange(1, 20) / 20).join(own["y"]).eval("error = y - quantile")
+    pinball = (at["error"] * (at["probability"] - (at["error"] < 0))).groupby(level=0).mean()
+    losses = [abs(own["y"] - own["prediction"]), own["width"] + 10 * outside, 2 * pinball]
+    expected = np.average(losses, axis=1, weights=own["w"])
+    np.testing.assert_allclose(found["estimate"].iloc[[1, 3, 4]], expected, rtol=1e-3)
+    assert (found["n"] == len(own)).all()
+
+
+@pytest.mark.parametrize("call", ["coverage", "performance"])
+def test_the_fitting_rows_are_recognised(fit, call):
+    with pytest.warns(DataWarning, match="made from"):
+        getattr(fit, call)(TRAIN)
+
+
 def test_infinite_intervals_are_counted_and_left_out_of_the_mean():
     fit = mdcp.regress("y ~ .", TRAIN, model="linear", method="mondrian")
     with pytest.warns(InfiniteBoundWarning):
@@ -105,8 +135,10 @@ def test_coverage_by_class_counts_an_unseen_label_as_missed():
 
 @pytest.mark.parametrize("by", ["pattern", None, "site"])
 def test_no_rows_give_no_groups(fit, by):
-    table = fit.coverage(TEST[:0], by)
-    assert len(table) == 0 and list(table) == list(fit.coverage(TEST, by))
+    labels = mdcp.classify("I(y > 5) ~ .", TRAIN, model="lda")
+    for call in (fit.coverage, fit.performance, labels.performance):
+        table = call(TEST[:0], by)
+        assert len(table) == 0 and list(table) == list(call(TEST, by))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """On a Dask cluster, results equal the local ones."""
 
 import sys
+from functools import partial
 
 import dask.dataframe as dd
 import joblib
@@ -11,7 +12,7 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
-from mdcp.errors import DataError, DataWarning
+from mdcp.errors import DataError, DataWarning, InputTypeError
 
 ROWS = make_gaussian_regression(1800, d=4).assign(
     id=np.arange(1800) % 150 + 1000 * (np.arange(1800) >= 1200),
@@ -74,6 +75,33 @@ def test_an_absent_column_is_reported_at_once(fits, parts):
 )
 def test_coverage_adds_up_over_partitions(client, fits, parts, which, options):
     same(fits[which].coverage(parts, **options), fits[which].coverage(TEST[60:], **options))
+
+
+@pytest.mark.parametrize(("which", "options"), [(0, {"by": "site", "weights": "w"}), (1, {})])
+def test_performance_equals_the_local_one(client, fits, parts, which, options):
+    same(fits[which].performance(parts, **options), fits[which].performance(TEST[60:], **options))
+
+
+def test_the_other_calls_on_rows_equal_the_local_ones(fits, parts):
+    for fit, call, options in [
+        (fits[0], "quantiles", {"probabilities": [0.1, 0.5]}),
+        (fits[0], "probability", {"above": "x1"}),
+        (fits[0], "p_values", {}),
+        (fits[0], "next_measurement", {}),
+        (fits[1], "probability", {"of": "high"}),
+        (fits[1], "p_values", {}),
+    ]:
+        lazy = getattr(fit, call)(parts.partitions[:4], **options)
+        found = lazy.compute(scheduler="sync")
+        same(found, getattr(fit, call)(TEST[60:120], **options))
+        assert found.dtypes.equals(lazy.dtypes)
+
+
+def test_calls_that_need_all_rows_at_once_refuse(fits, parts):
+    functions = (mdcp.regress, mdcp.evaluate, mdcp.cross_predict)
+    for call in (fits[0].drift, fits[0].missing_cost, *(partial(f, "y ~ x1") for f in functions)):
+        with pytest.raises(InputTypeError, match="is a Dask DataFrame"):
+            call(parts)
 
 
 def test_a_scripts_function_reaches_the_workers(client, parts, monkeypatch):
