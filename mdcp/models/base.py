@@ -61,7 +61,9 @@ class Rows:
         """With further gaps, in the (n, d) ``cells``. ``incidence`` is the encoding's."""
         rows = np.flatnonzero(cells.any(axis=1))
         matrix = self.matrix.copy()
-        matrix[rows] = np.where(cells[rows] @ incidence, np.nan, matrix[rows])
+        # Only a product of floats goes through BLAS.
+        lost = cells[rows].astype(np.float32) @ incidence.astype(np.float32) > 0
+        matrix[rows] = np.where(lost, np.nan, matrix[rows])
         values = np.where(cells, np.nan, self.values)
         return replace(self, matrix=matrix, masks=self.masks | masks.encode(cells), values=values)
 

@@ -1,7 +1,7 @@
 """From the user's frames to a blueprint, training rows and calibration rows."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,92 +10,19 @@ import pandas as pd
 from mdcp import frames, masks
 from mdcp.arrays import Bools, Floats, Ints
 from mdcp.errors import DataWarning, warn
-from mdcp.formula import Formula, Response
-from mdcp.frames import Encoding, Table
-from mdcp.frames.copies import Fingerprints, copies, shared_rows
+from mdcp.formula import Formula
+from mdcp.frames.copies import Fingerprints, shared_rows
 from mdcp.frames.lookup import column_name
 from mdcp.frames.ranges import Ranges
 from mdcp.models import Rows
-from mdcp.outcomes import Outcome, Part
-from mdcp.pipeline.blueprint import Blueprint, build
+from mdcp.pipeline.blueprint import Blueprint
 from mdcp.pipeline.options import Options
+from mdcp.pipeline.source import Source
 from mdcp.pipeline.split import split
 from mdcp.pipeline.strata import Strata
 
-# A new row without a weight gets this quantile of the training weights, which errs on the wide side.
+# A new row without a weight gets this quantile of the training weights, to err on the wide side.
 _LARGE_WEIGHT = 0.99
-
-
-@dataclass(frozen=True)
-class Source:
-    """The rows of a frame that have an outcome and some weight, by position.
-
-    ``units`` numbers what must stay on one side of every split: each row's group, or else the
-    rows that are copies of each other. It is None where each row is a unit of its own.
-    """
-
-    frame: pd.DataFrame
-    rows: Ints
-    weights: Floats | None
-    units: Ints | None
-    n_without_outcome: int
-    n_zero_weight: int
-    n_totals: int
-
-    @classmethod
-    def read(
-        cls,
-        frame: pd.DataFrame,
-        response: Response,
-        variables: Sequence[str],
-        groups: Hashable | None,
-        weights: Hashable | None,
-    ) -> Self:
-        names, kept = [*response.variables, *variables], response.observed(frame)
-        n_without_outcome = len(frame) - int(kept.sum())
-        kept[frames.find_totals(frame, names)] = False
-        rows, values = np.flatnonzero(kept), None
-        n_totals, n_labelled = len(frame) - n_without_outcome - len(rows), len(rows)
-        if weights is not None:
-            values = frames.read_weights(frames.column(frame, weights).iloc[rows])
-            rows, values = rows[values > 0], values[values > 0]
-        if groups is None:
-            units = copies(frame, names, rows)
-        else:
-            units = frames.read_groups(frames.column(frame, groups).iloc[rows])
-        return cls(frame, rows, values, units, n_without_outcome, n_labelled - len(rows), n_totals)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def part(self) -> Part:
-        return Part(self.frame, self.rows)
-
-    def column(self, name: Hashable) -> pd.Series:
-        return frames.column(self.frame, name).iloc[self.rows]
-
-    def take(self, chosen: Bools | Ints) -> Self:
-        weights, units = (a if a is None else a[chosen] for a in (self.weights, self.units))
-        return replace(self, rows=self.rows[chosen], weights=weights, units=units)
-
-    def numbered(self) -> tuple[Ints, Ints]:
-        """Each row's unit, counted from 0, and the first row of each unit."""
-        if self.units is None:
-            return np.arange(len(self)), np.arange(len(self))
-        return masks.number(self.units.astype(np.uint64)[:, None])
-
-    def build(
-        self, design: Encoding, table: Table, outcome: Outcome, strata: Strata | None
-    ) -> Rows:
-        """These rows as arrays, with their outcomes. ``table`` is the design's reading of the frame."""
-        return replace(
-            build(design, table, self.rows),
-            y=outcome.modelled(outcome.read(self.frame)[self.rows]),
-            weights=self.weights,
-            groups=None if self.units is None else self.numbered()[0],
-            strata=None if strata is None else strata.read(self.frame)[self.rows],
-        )
 
 
 @dataclass(frozen=True)
@@ -146,85 +73,87 @@ class Study:
 def prepare(formula: Formula, data: pd.DataFrame, calibration: Any, options: Options) -> Study:
     """Read and split the rows. ``calibration`` is a frame if ``options.separate``."""
     given = [data, *([frames.as_frame(calibration, "calibration")] if options.separate else [])]
-    response, variables = formula.response, formula.variables
-    sources = [Source.read(f, response, variables, options.groups, options.weights) for f in given]
-    n_usable, strata = sum(map(len, sources)), _learn_strata(sources, options)
-    source = _apart(*sources, formula, options) if options.separate else sources[0]
+    response, roles = formula.response, (options.groups, options.weights)
+    with frames.remembering():
+        sources = [Source.read(frame, response, formula.variables, *roles) for frame in given]
+        strata = _learn_strata(sources, options)
+        training, training_fold, held, of_held = _divide(sources, formula, strata, options)
+        blueprint, training_rows, held_rows = _learn(formula, training, held, strata, options)
+        marks = frames.count_marks(training.frame, [*response.variables, *blueprint.variables])
 
+    # Under folds the calibration rows are the training rows.
+    distinct = [
+        training_rows if training.units is None else training_rows.take(training.numbered()[1])
+    ]
+    distinct += [] if options.folds else [held_rows]
+    values, y = (
+        np.vstack([rows.values for rows in distinct]),
+        np.hstack([rows.y for rows in distinct]),
+    )
+    flow = Flow(
+        sum(map(len, given)),
+        sum(source.n_without_outcome for source in sources),
+        sum(source.n_zero_weight for source in sources),
+        sum(source.n_totals for source in sources),
+        sum(map(len, sources)) - len(training) - (0 if options.folds else len(held)),
+        len(training),
+        marks,
+    )
+    held_out = HeldOut(held_rows, *of_held) if of_held else HeldOut.plain(held_rows)
+    return Study(
+        blueprint, training_rows, training_fold, held_out, flow, Fingerprints.of(values, y)
+    )
+
+
+def _divide(
+    sources: Sequence[Source], formula: Formula, strata: Strata | None, options: Options
+) -> tuple[Source, Ints, Source, tuple[Ints, Bools, Floats] | None]:
+    """The training rows and their folds; the calibration rows and what the split says of them."""
+    source = _apart(sources[0], sources[1], formula, options) if options.separate else sources[0]
     unit_of, firsts = source.numbered()
-    cells = _cells(source.take(firsts), variables, strata) if options.splits_by_pattern else None
+    cells = None
+    if options.splits_by_pattern:
+        cells = _cells(source.take(firsts), formula.variables, strata)
     chosen = split(len(firsts), "rows" if options.groups is None else "groups", options, cells)
-    training = source.take(chosen.trains[unit_of])
+    trains = chosen.trains[unit_of]
+    training, training_fold = source.take(trains), chosen.fold[unit_of[trains]]
     if options.separate:
-        held = without_copies(sources[1], options.groups)
-    else:
-        # Copies of a row would count as independent evidence, so only the first calibrates.
-        positions = firsts if options.groups is None else np.arange(len(source))
-        positions = positions[chosen.calibrates[unit_of[positions]]]
-        held = without_copies(source.take(positions), options.groups)
+        return training, training_fold, sources[1].without_copies(options.groups), None
+    # Copies of a row would count as independent evidence, so only the first calibrates.
+    positions = firsts if options.groups is None else np.arange(len(source))
+    positions = positions[chosen.calibrates[unit_of[positions]]]
+    units, held = unit_of[positions], source.take(positions).without_copies(options.groups)
+    of_held = chosen.fold[units], chosen.allocated[units], chosen.prevalence[units]
+    return training, training_fold, held, of_held
 
-    others = [] if options.folds else [held.part]
+
+def _learn(
+    formula: Formula, training: Source, held: Source, strata: Strata | None, options: Options
+) -> tuple[Blueprint, Rows, Rows]:
+    """The blueprint of the training rows, and both kinds of row as it reads them."""
     outcome = options.kind.learn(
-        response, training.part, others,
+        formula.response, training.part, [] if options.folds else [held.part],
         bounds=options.limits, score=options.score, by_class=bool(options.by_class),
     )  # fmt: skip
-    design = formula.learn(data, training.rows)
-    tables = [design.read(frame) for frame in given]
+    design = formula.learn(training.frame, training.rows)
+    tables = [design.read(training.frame), *([design.read(held.frame)] if options.separate else [])]
     frames.warn_unseen(*tables)
-    large = 1.0 if training.weights is None else float(np.quantile(training.weights, _LARGE_WEIGHT))
-    unused = tuple(name for name in map(column_name, data.columns) if name not in design.variables)
     training_rows = training.build(design, tables[0], outcome, strata)
     held_rows = held.build(design, tables[-1], outcome, strata)
     kinds = [getattr(field, "kind", None) for field in design.schema.fields]
-    ranges = Ranges.learn(
-        training_rows.values, design.variables, kinds, None if options.folds else held_rows.values
-    )
+    others = None if options.folds else held_rows.values
     blueprint = Blueprint(
         formula.text,
         design,
         outcome,
-        ranges,
+        Ranges.learn(training_rows.values, design.variables, kinds, others),
         options.groups,
         options.weights,
         strata,
-        large,
-        unused,
+        1.0 if training.weights is None else float(np.quantile(training.weights, _LARGE_WEIGHT)),
+        tuple(name for name in map(column_name, training.frame) if name not in design.variables),
     )
-    if options.separate:
-        held_out = HeldOut.plain(held_rows)
-    else:
-        units = unit_of[positions]
-        held_out = HeldOut(
-            held_rows, chosen.fold[units], chosen.allocated[units], chosen.prevalence[units]
-        )
-    flow = Flow(
-        sum(map(len, given)),
-        sum(each.n_without_outcome for each in sources),
-        sum(each.n_zero_weight for each in sources),
-        sum(each.n_totals for each in sources),
-        n_usable - len(training) - (0 if options.folds else len(held)),
-        len(training),
-        frames.count_marks(data, [*response.variables, *design.variables]),
-    )
-    parts = [training_rows.take(training.numbered()[1]), *([] if options.folds else [held_rows])]
-    fingerprints = Fingerprints.of(
-        *(np.concatenate([getattr(rows, name) for rows in parts]) for name in ("values", "y"))
-    )
-    return Study(
-        blueprint,
-        training_rows,
-        chosen.fold[unit_of[chosen.trains[unit_of]]],
-        held_out,
-        flow,
-        fingerprints,
-    )
-
-
-def without_copies(source: Source, groups: Hashable | None) -> Source:
-    """Rows that may calibrate: all of each group, but one of each row's copies."""
-    if groups is not None or source.units is None:
-        return source
-    return replace(source.take(source.numbered()[1]), units=None)
+    return blueprint, training_rows, held_rows
 
 
 def _apart(data: Source, calibration: Source, formula: Formula, options: Options) -> Source:

@@ -93,6 +93,7 @@ def test_rows_of_a_calibration_frame_do_not_train():
 def test_a_totals_row_is_left_out():
     data = DATA.abs().assign(g=np.resize(list("uvw"), len(DATA)))
     total = pd.DataFrame([{**data.sum(numeric_only=True), "g": "Total"}])
-    with pytest.warns(DataWarning, match="(?i)total"):
+    with pytest.warns(DataWarning, match="(?i)total") as caught:
         fit = mdcp.regress("y ~ .", pd.concat([data, total], ignore_index=True))
+    assert len(caught) == 1
     assert_frame_equal(fit.predict(data), mdcp.regress("y ~ .", data).predict(data))
