@@ -10,13 +10,13 @@ from mdcp import frames, masks
 from mdcp.arguments import check_integer, read_names
 from mdcp.arrays import Ints, Words
 from mdcp.assessment.grouping import PATTERN
+from mdcp.display.plots import groups
 from mdcp.errors import DataError
 from mdcp.frames import patterns
 from mdcp.frames.lookup import column_name, other_columns
-from mdcp.results import wording
-from mdcp.results.plots import canvas, groups
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Columns = Hashable | Sequence[Hashable] | None
@@ -72,7 +72,9 @@ def missing_patterns(data: Any, columns: Columns = None) -> Any:
     return frames.like(pd.concat([pd.DataFrame(table, copy=False), gaps], axis=1), data)
 
 
-def plot_patterns(data: Any, columns: Columns = None, *, max_groups: int = 20) -> "Figure":
+def plot_patterns(
+    data: Any, columns: Columns = None, *, max_groups: int = 20, ax: "Axes | None" = None
+) -> "Figure":
     """Draw the commonest patterns of missing values, with their counts. This needs matplotlib.
 
     Parameters
@@ -81,6 +83,8 @@ def plot_patterns(data: Any, columns: Columns = None, *, max_groups: int = 20) -
         As in `missing_patterns`, whose result may also be passed as ``data``.
     max_groups : int
         The most patterns to draw. The others are pooled in a last row.
+    ax : matplotlib.axes.Axes, optional
+        The panel to draw in. Patterns are then named, and have no grid.
 
     Returns
     -------
@@ -101,14 +105,4 @@ def plot_patterns(data: Any, columns: Columns = None, *, max_groups: int = 20) -
         variables, distinct, n = _census(frame, columns)
     if not len(n):
         raise DataError("The data have no rows, so there are no patterns to draw.")
-    shown, counts = distinct[:max_groups], n[:max_groups].tolist()
-    labels = patterns.names(shown, variables).tolist()
-    if len(n) > max_groups:
-        labels.append(f"({wording.counted(len(n) - max_groups, 'other pattern')})")
-        counts.append(n[max_groups:].sum())
-    title = groups.heading("Rows", [PATTERN], len(shown), len(n))
-    gaps = masks.decode(shown, len(variables))
-    figure, (axes,) = canvas.row_panels(title, labels, ["Rows"], gaps=gaps, variables=variables)
-    notes = [f"{count:,} ({wording.share(count / n.sum())})" for count in counts]
-    groups.bars(axes, pd.Series(counts), notes)
-    return figure
+    return groups.pattern_counts(distinct, n, variables, max_groups, ax)

@@ -5,7 +5,7 @@ from mdcp.frames.cells import listing
 from mdcp.pipeline.calibrate import Calibration
 
 
-def _percent(level: float) -> str:
+def percent(level: float) -> str:
     return f"{100 * level:.6g}%"
 
 
@@ -33,7 +33,7 @@ def guarantee(calibration: Calibration) -> str:
     if options.strata:
         cases += f", within each value of {listing(options.strata)}"
     sentences = [
-        f"{outcome.covering} for {'about' if caveats else 'at least'} {_percent(options.level)} of "
+        f"{outcome.covering} for {'about' if caveats else 'at least'} {percent(options.level)} of "
         f"{cases}, {options.method_class.scope(calibration.setup, units(calibration))}."
     ]
     if caveats:
@@ -56,8 +56,8 @@ def _floor(calibration: Calibration) -> str:
         return ""
     if folds := options.folds:
         return (
-            f"; at least {_percent(2 * options.level - 1)} less {2 * folds} / (n + {folds}) is proved "
+            f"; at least {percent(2 * options.level - 1)} less {2 * folds} / (n + {folds}) is proved "
             "for a row with n calibration rows"
         )
     proved = method.proved_level(options.level) if method.caveat else None
-    return "" if proved is None else f"; at least {_percent(proved)} is proved"
+    return "" if proved is None else f"; at least {percent(proved)} is proved"

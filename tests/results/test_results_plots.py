@@ -7,13 +7,15 @@ import sys
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import mdcp
 from mdcp.datasets import make_gaussian_regression
-from mdcp.errors import OptionError
-from mdcp.results.wording import shorten
+from mdcp.display.wording import shorten
+from mdcp.errors import InputTypeError, OptionError
 
 ROWS = make_gaussian_regression(2000, d=4)
 TEST = ROWS[1500:]
@@ -25,14 +27,16 @@ def fit():
 
 
 def test_the_coverage_plot_draws_the_table_beside_its_patterns(fit):
-    before, table = dict(matplotlib.rcParams), fit.coverage(TEST)
-    axes, grid = fit.plot(TEST).axes
+    before, table = dict(matplotlib.rcParams), fit.coverage(TEST[:80])
+    axes, grid = fit.plot(TEST[:80]).axes
     assert dict(matplotlib.rcParams) == before
-    target, points = axes.lines
+    target, judged, too_few = axes.lines
     assert target.get_xdata()[0] == 0.9
-    np.testing.assert_allclose(points.get_xdata(), table["coverage"])
-    limits = np.array(axes.collections[0].get_segments())[:, :, 0]
-    np.testing.assert_allclose(limits, table[["coverage_low", "coverage_high"]])
+    parts = table.groupby("verdict")
+    for points, bars, (_, rows) in zip([judged, too_few], axes.collections, parts, strict=True):
+        np.testing.assert_allclose(points.get_xydata(), np.c_[rows["coverage"], rows.index])
+        limits = np.array(bars.get_segments())[:, :, 0]
+        np.testing.assert_allclose(limits, rows[["coverage_low", "coverage_high"]])
     squares = grid.collections[0]
     dark = squares.get_offsets()[squares.get_facecolors()[:, 0] < 0.5].astype(int)
     for row, pattern in enumerate(table["pattern"]):
@@ -50,15 +54,53 @@ def test_a_small_group_that_undercovers_is_drawn_before_larger_ones(fit):
 def test_the_other_plots_draw_their_tables(fit):
     bars = fit.plot(TEST, "width", by="n_missing").axes[0].containers[0]
     np.testing.assert_allclose(bars.datavalues, fit.coverage(TEST, "n_missing")["mean_width"])
-    blanked = fit.plot(TEST, "cost").axes[0].lines[1].get_xdata()
-    np.testing.assert_allclose(blanked, fit.missing_cost(TEST)["mean_width_missing"])
+    bars = fit.plot(TEST, "cost").axes[0].containers[0]
+    np.testing.assert_allclose(bars.datavalues, fit.missing_cost(TEST)["cost"])
     result = fit.augment(TEST[:100])
-    outside = fit.plot(TEST[:100], "intervals").axes[0].lines[1].get_ydata()
+    _, outside, line = (
+        each.get_ydata() for each in fit.plot(TEST[:100], "intervals").axes[0].lines
+    )
+    np.testing.assert_allclose(line, np.sort(result["prediction"]))
     assert sorted(outside) == sorted(result.query("y < lower or y > upper")["y"])
     counts = mdcp.missing_patterns(TEST)
     for source in (TEST, counts):
         drawn = mdcp.plot_patterns(source, max_groups=3).axes[0].containers[0].datavalues
         assert list(drawn) == [*counts["n"][:3], counts["n"][3:].sum()]
+
+
+def test_the_calibration_of_quantiles_is_drawn_for_each_group(fit):
+    rows = TEST.assign(site=["a", "b"] * 250, y=TEST["y"] + [0, 3] * 250)
+    *curves, _ = fit.plot(rows, "calibration", by="site").axes[0].lines
+    for curve, (_, part) in zip(curves, rows.groupby("site"), strict=True):
+        found = fit.quantiles(part, curve.get_xdata()).join(part["y"])
+        below = (found["y"] <= found["quantile"]).groupby(found["probability"]).mean()
+        np.testing.assert_allclose(curve.get_ydata(), below)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_calibration_of_risks_is_drawn_in_bins(n_classes):
+    rows = ROWS.assign(y=pd.qcut(ROWS["y"], n_classes, ["a", "b", "c"][:n_classes]))
+    fit = mdcp.classify("y ~ .", rows[:1500], model="lda")
+    *curves, _ = fit.plot(rows[1500:], "calibration").axes[0].lines
+    result = fit.augment(rows[1500:])
+    for curve, label in zip(curves, "b" if n_classes == 2 else "abc", strict=True):
+        pairs = pd.DataFrame({"risk": result[f"prob_{label}"], "event": result["y"] == label})
+        bins = pd.qcut(pairs["risk"], 10, labels=False, duplicates="drop")
+        np.testing.assert_allclose(curve.get_xydata(), pairs.groupby(bins).mean())
+
+
+def test_each_plot_stays_inside_the_axes_that_it_is_given(fit):
+    figure = Figure()
+    first, *others = figure.subplots(2, 3).flat
+    assert mdcp.plot_patterns(TEST, ax=first) is figure
+    kinds = ["coverage", "width", "calibration", "intervals", "cost"]
+    for kind, axes in zip(kinds, others, strict=True):
+        assert fit.plot(TEST, kind, ax=axes) is figure and axes.has_data()
+    assert len(figure.axes) == 6 and not figure.legends and not figure.get_suptitle()
+    names = [label.get_text() for label in others[0].get_yticklabels()]
+    assert names == fit.coverage(TEST)["pattern"].tolist()
+    with pytest.raises(InputTypeError, match="one matplotlib Axes"):
+        fit.plot(TEST, ax=figure)
 
 
 def test_the_comparison_draws_each_method():

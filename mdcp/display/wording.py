@@ -1,13 +1,15 @@
-"""A fit's guarantee, its checks and its numbers, in words."""
+"""Numbers, names and keys, as text."""
 
 import math
 import textwrap
+from collections.abc import Hashable, Sequence
 
-from mdcp.assessment.coverage import Excerpt
+import pandas as pd
 
+from mdcp.pipeline.promise import percent as percent
 
-def percent(level: float) -> str:
-    return f"{100 * level:.6g}%"
+# Of printed text, in characters.
+WIDTH = 88
 
 
 def share(value: float) -> str:
@@ -24,6 +26,15 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 99.95 <= abs(value) < 1e12 else f"{value:#.3g}"
 
 
+def places(largest: float) -> int:
+    """The decimals that give a column's largest number three significant digits."""
+    return max(0, 2 - math.floor(math.log10(largest))) if 0 < largest < math.inf else 0
+
+
+def decimals(value: float, places: int) -> str:
+    return f"{value:z,.{places}f}".replace("-", "−") if math.isfinite(value) else "-"
+
+
 def change(value: float) -> str:
     """A relative change, with its sign."""
     if not math.isfinite(value):
@@ -32,7 +43,19 @@ def change(value: float) -> str:
 
 
 def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def joined(names: Sequence[Hashable]) -> str:
+    """As in "a, b and c"."""
+    *others, last = map(str, names)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def keys(table: pd.DataFrame, names: Sequence[Hashable]) -> list[str]:
+    """A name for each row of a table, from the columns that it is grouped by."""
+    parts = [["(missing)" if pd.isna(key) else str(key) for key in table[name]] for name in names]
+    return [", ".join(row) for row in zip(*parts, strict=True)] or ["All rows"] * len(table)
 
 
 def shorten(text: str, most: int) -> str:
@@ -52,19 +75,12 @@ def shorten(text: str, most: int) -> str:
     return f"{first if len(first) <= room else shorten(first, room)}{joint}{last}"
 
 
-def flags(excerpt: Excerpt, noun: str) -> str:
-    """The verdicts of a table, in a sentence."""
-    flagged, groups = excerpt.n_flagged, counted(excerpt.n_groups, noun)
-    verb = "falls" if flagged <= 1 else "fall"
-    return f"Of {groups}, {flagged or 'none'} {verb} short by more than chance explains."
-
-
-def fields(rows: dict[str, str], width: int = 88) -> str:
+def fields(rows: dict[str, str]) -> str:
     """Labelled lines, wrapped under their text."""
     indent = max(map(len, rows)) + 2
     return "\n".join(
         textwrap.fill(
-            text, width, initial_indent=f"{label}:".ljust(indent), subsequent_indent=" " * indent
+            text, WIDTH, initial_indent=f"{label}:".ljust(indent), subsequent_indent=" " * indent
         )
         for label, text in rows.items()
     )

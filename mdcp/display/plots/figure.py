@@ -2,10 +2,10 @@
 
 import io
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-__all__ = ["MaxNLocator", "NotebookFigure"]
+__all__ = ["Axes", "NotebookFigure"]
 
 
 class NotebookFigure(Figure):

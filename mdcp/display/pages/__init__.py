@@ -3,7 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
-from mdcp.results import wording
+from mdcp.display import wording
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -14,7 +14,7 @@ def _environment() -> "Environment":
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mdcp.results", "pages"),
+        loader=jinja2.PackageLoader("mdcp.display", "pages"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -23,6 +23,8 @@ def _environment() -> "Environment":
     environment.filters.update(
         change=wording.change,
         count="{:,}".format,
+        counted=wording.counted,
+        decimals=wording.decimals,
         number=wording.number,
         percent=wording.percent,
         share=wording.share,
