@@ -13,33 +13,52 @@ import numpy as np
 from mdcp.arrays import Floats
 
 POINT_GRID = np.array([-1.0, 1.0])
+# The outcome's spread is read this far out. Further out suits longer tails, and is less steady.
+_TAIL_SHARE = 0.99
+# It stays within this many typical deviations, so that outliers cannot bring rounding error.
+_MOST_SPREAD = 1e3
 
 
-def typical_size(values: Floats) -> float:
-    """A positive size that is typical of these values, whatever their zeros and outliers."""
-    sizes = np.abs(values[values != 0])
-    return float(np.median(sizes)) if len(sizes) else 1.0
+def _deviations(y: Floats) -> Floats:
+    """The distances from the median, without those of an atom there. There is at least one."""
+    sizes = np.abs(y - np.median(y))
+    return sizes[sizes > 0] if sizes.any() else np.ones(1)
 
 
-def point_outputs(prediction: Floats, unit: float) -> Floats:
+def spread_of(y: Floats) -> float:
+    """The standard deviation of a normal distribution that reaches as far out as the outcomes.
+
+    As the unit of a score it changes no interval, except that a very high threshold lets an
+    interval leave the outcome's support. So in a long tail it must be large.
+    """
+    typical, far = np.quantile(_deviations(y), [0.5, _TAIL_SHARE])
+    return float(min(far / _normal_edge(_TAIL_SHARE), _MOST_SPREAD * typical))
+
+
+def _normal_edge(share: float) -> float:
+    return NormalDist().inv_cdf((1 + share) / 2)
+
+
+def point_outputs(prediction: Floats, spread: float) -> Floats:
     """A regression model's outputs on ``POINT_GRID``."""
-    return np.stack([prediction, prediction - unit, prediction + unit])
+    return np.stack([prediction, prediction - spread, prediction + spread])
 
 
 @dataclass(frozen=True)
 class Band:
-    """The ends lie at the normal scores ±``edge``, and move by ``unit`` for each unit of score."""
+    """The ends lie at the normal scores ±``edge``.
+
+    They move out by ``spread`` for each unit of score, and in by ``inward`` at half of ``edge``.
+    """
 
     edge: float
-    unit: float
+    spread: float
+    inward: float
 
     @classmethod
     def learn(cls, low: Floats, high: Floats, y: Floats, level: float) -> Self:
-        """With the unit of a normal distribution that has the typical band at this level."""
-        edge = NormalDist().inv_cdf((1 + level) / 2)
-        # A band of no width, as from a fit that interpolates, says nothing of the scale.
-        least = 1e-3 * typical_size(y - np.median(y))
-        return cls(edge, max(float(np.median(np.abs(high - low))) / (2 * edge), least))
+        """Moving inward, a typical band shrinks as a normal distribution's would."""
+        return cls(_normal_edge(level), spread_of(y), float(np.median(np.abs(high - low))) / 4)
 
     @property
     def grid(self) -> Floats:
@@ -50,6 +69,6 @@ class Band:
         """The middle of the band, and its knots. Ends that cross are swapped."""
         low, high = np.minimum(low, high), np.maximum(low, high)
         # A narrow band's ends move inward more slowly, so that they never pass each other.
-        inward = np.minimum(self.unit * self.edge / 2, 0.45 * (high - low))
-        inner = low + inward, high - inward
-        return np.stack([(low + high) / 2, low - self.unit, low, *inner, high, high + self.unit])
+        inward = np.minimum(self.inward, 0.45 * (high - low))
+        knots = low - self.spread, low, low + inward, high - inward, high, high + self.spread
+        return np.stack([(low + high) / 2, *knots])

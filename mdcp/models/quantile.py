@@ -9,14 +9,14 @@ from mdcp import masks
 from mdcp.arrays import Floats
 from mdcp.gaussian import Scaler
 from mdcp.masks import Blocks
-from mdcp.models.band import Band, typical_size
+from mdcp.models.band import Band, spread_of
 from mdcp.models.base import Model, Rows, Task
 from mdcp.models.imputation import ImputedDesign, fit_fill
 from mdcp.models.pinball import quantile_regression
 
-# Only its side of a plane matters for an outcome this many typical deviations out. Left further
+# Only its side of a plane matters for an outcome this many spreads out. Left further
 # out, it would drown the others in rounding error.
-_FARTHEST = 1e7
+_FARTHEST = 1e5
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,7 @@ def fit_quantile(rows: Rows, task: Task, imputer: Any = "auto") -> Quantile:
     x = features(rows, masks.singly(rows.masks))
     scaler = Scaler.learn(x)
     x = _standardised(scaler, x)
-    centre = np.median(rows.y)
-    spread = typical_size(rows.y - centre)
+    centre, spread = np.median(rows.y), spread_of(rows.y)
     y = ((rows.y - centre) / spread).clip(-_FARTHEST, _FARTHEST)
     weights, tail = rows.relative_weights(), (1 - task.level) / 2
     planes = spread * np.stack([quantile_regression(x, y, q, weights) for q in (tail, 1 - tail)])

@@ -194,3 +194,11 @@ def test_estimators_that_cannot_work_are_refused_by_name():
 
     with pytest.raises(DataError, match="NaN or infinite"):
         regress(Leaky(), imputer=None)
+
+
+@pytest.mark.parametrize("model", [Ridge(), "quantile"], ids=str)
+def test_a_long_tail_does_not_push_intervals_out_of_the_support(model):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.normal(size=1000), "y": rng.lognormal(0, 2, 1000)})
+    found = mdcp.regress("y ~ x", data, model=model, level=0.5).predict(data, level=0.95)
+    assert (found["lower"] == 0).all() and found["upper"].between(10, 60).all()

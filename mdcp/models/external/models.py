@@ -13,7 +13,7 @@ from mdcp.arrays import Floats, Ints, softmax
 from mdcp.errors import DataError, OptionError
 from mdcp.masks import Blocks
 from mdcp.models import cloning
-from mdcp.models.band import POINT_GRID, Band, point_outputs, typical_size
+from mdcp.models.band import POINT_GRID, Band, point_outputs, spread_of
 from mdcp.models.base import Model, Rows, Task
 from mdcp.models.external import parts
 from mdcp.models.external.fitting import Fitted, fit_estimator
@@ -84,14 +84,14 @@ def _predictions(fitted: Fitted, rows: Rows, blocks: Blocks) -> Floats:
 class OwnPoint(_Own):
     """One regressor. Its prediction is reported as it is."""
 
-    unit: float
+    spread: float
 
     @property
     def grid(self) -> Floats:
         return POINT_GRID
 
     def predict(self, prepared: Rows, blocks: Blocks) -> Floats:
-        return point_outputs(_predictions(self.fitted[0], prepared, blocks), self.unit)
+        return point_outputs(_predictions(self.fitted[0], prepared, blocks), self.spread)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def fit_own(model: Any, imputer: Any, rows: Rows, task: Task) -> Model:
         return _fit_classifier(model, imputer, rows, task, task.classes)
     fitted = tuple(fit_estimator(each, imputer, rows, task) for each in parts.as_list(model))
     if len(fitted) == 1:
-        return OwnPoint(fitted, len(task.columns), typical_size(rows.y - np.median(rows.y)))
+        return OwnPoint(fitted, len(task.columns), spread_of(rows.y))
     some = rows.sample(_WIDTH_ROWS)
     low, high = (_predictions(end, some, masks.singly(some.masks)) for end in fitted)
     return OwnPair(fitted, len(task.columns), Band.learn(low, high, rows.y, task.level))
