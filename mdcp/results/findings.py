@@ -123,7 +123,7 @@ class Trial:
         """The calibration tables of the largest groups, by name; and the number of groups."""
         predictor, blueprint = self.predictor, self.predictor.blueprint
         groups = self.grouping(names).groups(blueprint.rows(self.frame).masks, blueprint.variables)
-        labels = wording.keys(groups.keys, names)
+        labels = wording.keys(pd.DataFrame(groups.keys, range(len(groups))), names)
         tables = {
             labels[k]: checking.calibration_table(
                 predictor, self.frame[groups.ids == k], self.tested.weights
