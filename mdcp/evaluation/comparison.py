@@ -21,7 +21,7 @@ from mdcp.evaluation.tasks import run_all
 from mdcp.frames import patterns
 from mdcp.results.checking import Examined
 
-METRICS = ("interval_score", "rmse", "mae", "r2", "crps", "auc", "brier", "log_loss", "accuracy")
+METRICS = ("interval_score", "rmse", "mae", "r2", "auc", "brier", "log_loss", "accuracy")
 _TAKEN = ("model", "method", *coverage.COLUMNS, *METRICS, "level")
 
 
@@ -80,7 +80,7 @@ def evaluate(
     -------
     DataFrame
         One row per model, method and group: ``model, method``, the columns of ``coverage``,
-        the estimates of ``performance`` (``interval_score, rmse, mae, r2, crps``, or ``auc, brier,
+        the main estimates of ``performance`` (``interval_score, rmse, mae, r2``, or ``auc, brier,
         log_loss, accuracy``), and ``level``.
 
     Examples

@@ -23,14 +23,14 @@ def run_fold(problem: Problem, team: Sequence[Candidate], k: int) -> list[Examin
     if team[0].method == COMPLETE_CASE:
         return [_complete_case(problem, team[0].options, training, test)]
     options = [candidate.options for candidate in team]
-    return _examine(
-        problem, problem.fit(training, problem.options.get("calibration"), options), test
-    )
+    predictors = problem.fit(training, problem.options.get("calibration"), options)
+    return _examine(problem, predictors, test)
 
 
 def _examine(problem: Problem, predictors: list[Predictor], test: pd.DataFrame) -> list[Examined]:
     """With labels scored among all the classes, and not only those that this fit knows."""
-    found, outcome = examine(predictors, test, predictors[0].options.level), predictors[0].outcome
+    found = examine(predictors, test, predictors[0].options.level, crps=False)
+    outcome = predictors[0].outcome
     if (labels := problem.labels) is None:
         return found
     own = found[0].scores  # the same for all methods

@@ -39,21 +39,24 @@ def check(predictor: Predictor, frame: pd.DataFrame, level: float | None = None)
     return _checked(outcome, forecast.sets[0], forecast.unbounded[0], outcome.read(frame))
 
 
-def examine(predictors: Sequence[Predictor], frame: pd.DataFrame, level: float) -> list[Examined]:
-    """Check and score rows that all have an outcome, for predictors that share their models."""
-    first = predictors[0]
-    y, grouped = first.outcome.read(frame), first.calibration.rows.groups is not None
+def examine(
+    predictors: Sequence[Predictor], frame: pd.DataFrame, level: float, crps: bool = True
+) -> list[Examined]:
+    """Check and score rows that all have an outcome, for predictors that share their models.
+
+    The CRPS costs about as much as a method's sets. Without ``crps`` it is NaN.
+    """
+    y = predictors[0].outcome.read(frame)
 
     def work(span: slice, query: Query) -> list[Examined]:
-        # Without groups all methods have the same rows, and so can share one correction.
-        return [_examined(p, p if grouped else first, query, y[span], level) for p in predictors]
+        return [_examined(predictor, query, y[span], level, crps) for predictor in predictors]
 
-    batches = first.each(frame, work, _SCORING_CELLS)
+    batches = predictors[0].each(frame, work, _SCORING_CELLS)
     return [Examined.join(parts) for parts in zip(*batches, strict=True)]
 
 
 def _examined(
-    predictor: Predictor, corrector: Predictor, query: Query, y: np.ndarray, level: float
+    predictor: Predictor, query: Query, y: np.ndarray, level: float, crps: bool
 ) -> Examined:
     outcome, compared = predictor.outcome, predictor.calibration.compare(query, level)
     point, (sets, unbounded) = outcome.point(query), outcome.sets(compared, level, "both")
@@ -66,8 +69,10 @@ def _examined(
     checked = _checked(outcome, Answers.of(sets, compared), unbounded, y)
     if not isinstance(outcome, Numbers):
         return Examined(checked, LabelScores(y, point.T))
-    estimate = Estimate.of(compared, corrector.calibration.correction)
-    quantiles = outcome.quantiles(estimate, PROBABILITIES)
+    quantiles = np.full((len(PROBABILITIES), 1), np.nan)
+    if crps:
+        estimate = Estimate.of(compared, predictor.calibration.correction)
+        quantiles = outcome.quantiles(estimate, PROBABILITIES)
     columns = outcome.columns(point, sets)
     return Examined(checked, NumberScores.of(y, **columns, level=level, quantiles=quantiles))
 

@@ -71,6 +71,9 @@ def test_weights_equal_repetition_but_add_no_certainty(fit):
     repeated = fit.coverage(TEST.loc[TEST.index.repeat(TEST["w"])], "site")
     means = ["site", "coverage", "mean_width"]
     pd.testing.assert_frame_equal(weighted[means], repeated[means])
+    for scale in (1e-200, 1e200):
+        scaled = fit.coverage(TEST.assign(w=scale * TEST["w"]), "site", weights="w")
+        pd.testing.assert_frame_equal(scaled, weighted)
     assert (weighted["coverage_low"] < repeated["coverage_low"]).all()
 
 
