@@ -146,8 +146,8 @@ class Computed:
             where = ", ".join(f"{name} = {_shown(row.read(name))}" for name in row.schema.names)
             raise DataError(
                 f"The term {self.label!r} is undefined or infinite where {where}. Use a "
-                "transform that covers that value, such as log1p for zeros, or set the value to "
-                "NaN if it stands for a gap."
+                "transform that covers that value, such as log1p for zeros or breaks from -Inf "
+                "to Inf, or set the value to NaN in the data if it stands for a gap."
             )
 
 

@@ -57,7 +57,7 @@ def contrast_part(
     from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
     try:
-        if isinstance(contrasts, type):
+        if callable(contrasts):
             contrasts = contrasts()
         if not isinstance(contrasts, Contrasts):
             contrasts = CustomContrasts(contrasts)

@@ -78,7 +78,7 @@ _ABOUT_GAPS = {
     *("fillna", "ffill", "bfill", "dropna", "interpolate", "combine_first", "fmin", "fmax"),
 }
 _SPLINE = "Use ns(x, df=4), a natural cubic spline."
-_OUTERMOST = "It must be the outermost call of its term. Move it there."
+_OUTERMOST = "It must be the outermost call of its term. Inside another, give the column as it is."
 _REMEDIES = {
     "offset": "There are no offsets. Give the exposure as a predictor, such as log(time), or put "
     "it in the outcome: I(count / time) or I(y - baseline).",

@@ -72,6 +72,7 @@ def given(x, values):
         ("C(g, contr.sum)", {"C(g, contr.sum)[a]": A - C, "C(g, contr.sum)[b]": B - C}),
         ("C(h, {'k': [2, 5]})", {"C(h, {'k': [2, 5]})[k]": 2 + 3 * V}),
         ("as.factor(h)", {"as.factor(h)[v]": V}),
+        ("factor(h, Treatment)", {"factor(h, Treatment)[v]": V}),
     ],
 )
 def test_terms(right, expected):
