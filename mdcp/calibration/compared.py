@@ -26,8 +26,6 @@ class Compared:
     ----------
     choices
         Each with its label under by_class, and otherwise None.
-    steadied
-        As in `Method`.
     n_calibration, guarantee : (rows,)
     n_behind, n_shared : (rows,)
         As ``n_rows`` and ``n_shared`` of `Choice`, but counted in independent rows.
@@ -35,7 +33,6 @@ class Compared:
 
     query: Query
     choices: list[tuple[Choice, int | None]]
-    steadied: bool
     n_calibration: Ints
     guarantee: np.ndarray
     n_behind: Floats

@@ -38,6 +38,8 @@ class Comparison:
         infinite: where they are too few for the rank, their largest score stands in.
     spare
         By how many rows the rank is lowered.
+    steadied
+        Whether a threshold that is low by chance is raised toward the model's own.
     hull
         Whether an interval is the hull of the outcomes that too few views exclude. Otherwise each
         end is a quantile of its own.
@@ -50,6 +52,7 @@ class Comparison:
     reference: Reference
     extra: bool = False
     spare: float = 0
+    steadied: bool = False
     hull: bool = False
 
     @property

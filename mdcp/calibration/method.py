@@ -84,8 +84,6 @@ class Method(ABC):
     splits_by_pattern: ClassVar[bool] = False
     #: Whether it takes one row from each group. Otherwise a group's rows share a unit of weight.
     needs_independent_rows: ClassVar[bool] = False
-    #: Whether an interval may not be much narrower than the model's own. That only adds coverage.
-    steadied: ClassVar[bool] = False
 
     def __init__(self, sample: Sample, setup: Setup) -> None:
         self.sample, self.setup = sample, setup

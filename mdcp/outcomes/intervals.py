@@ -30,7 +30,7 @@ class Intervals:
         return 2 if self.side == "both" else 1
 
     def _most_raise(self, comparison: Comparison) -> Floats | None:
-        if not (self.compared.steadied and self.compared.model.knows_shape and comparison.one_view):
+        if not (comparison.steadied and self.compared.model.knows_shape and comparison.one_view):
             return None
         reference = comparison.reference
         units = reference.sizes[comparison.sets] * reference.sample.units_per_row

@@ -166,7 +166,7 @@ class Calibration:
         n_rows, guarantee, n_behind, n_shared = found.take(query.pattern_of, axis=1)
         guarantee = self._weakened(guarantee.astype(np.int8), rows)
         return Compared(
-            query, choices, method_class.steadied,
+            query, choices,
             n_rows.astype(np.intp), guarantee, n_behind, n_shared,
         )  # fmt: skip
 

@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Auto(Method):
 
     guarantee = Guarantee.PATTERN_IF_MCAR
     citations = Exact.citations
-    splits_by_pattern = needs_independent_rows = steadied = True
+    splits_by_pattern = needs_independent_rows = True
 
     def __init__(self, sample: Sample, setup: Setup) -> None:
         super().__init__(sample, setup)
@@ -158,10 +159,12 @@ class Auto(Method):
         for extra in (False, True) if short.any() else (False,):
             if len(chosen := np.flatnonzero(common & (short == extra))):
                 comparison = self.own.cells.compare(query, patterns.take(chosen), cell[chosen])
-                ready.append(_as_extra(comparison) if extra else comparison)
+                ready.append(replace(comparison, extra=extra, steadied=True))
             if len(chosen := np.flatnonzero(~common & (short == extra))):
                 found = self._batches(query, patterns.take(chosen), grown[chosen], counts[chosen])
-                batches += [_later_as_extra(batch) for batch in found] if extra else found
+                # A large pool already keeps a rare pattern's threshold from being low.
+                changes = {"extra": extra, "steadied": plan.pool.sizes[0] < plan.plenty}
+                batches += [functools.partial(_changed, batch, changes) for batch in found]
         if plan.pool.sizes[0] > plan.spare and not common.all():
             pooled = plan.pool.compare(query, patterns.take(np.flatnonzero(~common)))
             ready.append(replace(pooled, extra=True, spare=plan.spare))
@@ -201,9 +204,5 @@ class Auto(Method):
         return self.borrower.batches(query, merged, counts[first])
 
 
-def _as_extra(comparison: Comparison) -> Comparison:
-    return replace(comparison, extra=True)
-
-
-def _later_as_extra(batch: Batch) -> Batch:
-    return lambda: _as_extra(batch())
+def _changed(batch: Batch, changes: dict[str, Any]) -> Comparison:
+    return replace(batch(), **changes)
