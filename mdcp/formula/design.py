@@ -46,7 +46,10 @@ class Design(Encoding):
 
     def read(self, frame: pd.DataFrame) -> Table:
         """Check and normalise the columns that `build` needs."""
-        table = super().read(frame)
+        return self.completed(self.schema.read(frame))
+
+    def completed(self, table: Table) -> Table:
+        """A table of the source variables, with the computed categories after them."""
         if not self._categories:
             return table
         # Labels are computed here and not in `build`, because an unseen one changes the mask.
