@@ -199,8 +199,9 @@ def test_weighted():
     propensity, (low, high) = fit.predictor.trained.learned["weighted"], bands(train)
     assert list(propensity.variables) == [0]
     # The bands of the score are in normal scores, which rise with the band's own score.
-    unit = np.median(high.predict(xy(train)[0]) - low.predict(xy(train)[0])) / 2 / 1.6448536
-    edges, expected = (propensity.score_edges - 1.6448536) * unit, []
+    band = fit.predictor.trained.models[0].band
+    beyond = propensity.score_edges - band.edge
+    edges, expected = beyond * np.where(beyond > 0, band.spread, 2 * band.inward / band.edge), []
     for row in xy(test)[0]:
         chances = np.exp(propensity.tables[0] * np.isnan(row[0]))
         scores, weights = [], []
