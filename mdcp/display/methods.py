@@ -65,7 +65,7 @@ def _model(facts: Facts) -> list[str]:
         text.append(f"It was fitted to {facts.response}, and its results were mapped back.")
     if left_out := [f"{n:,} {why}" for why, n in prose.left_out(facts).items()]:
         text.append(
-            f"Of {facts.flow.n_rows:,} rows, these were left out: {wording.joined(left_out)}."
+            f"Of {facts.flow.n_rows:,} rows, some were left out: {wording.joined(left_out)}."
         )
     text.append("No row was left out for a missing predictor.")
     if facts.options.is_built_in:
@@ -150,12 +150,9 @@ def _support(support: Support, given: bool) -> list[str]:
     ends = {"at least": support.least, "at most": support.most}
     text = []
     if limits := [f"{side} {end:g}" for side, end in ends.items() if math.isfinite(end)]:
-        source = (
-            "the stated range of the outcome"
-            if given
-            else "limits seen in the training outcomes, unless many calibration outcomes broke them"
-        )
-        text.append(f"Intervals were kept to {wording.joined(limits)}, {source}.")
+        kept = f"Intervals were kept to values of {wording.joined(limits)}"
+        learned = "the training outcomes suggested, unless many calibration outcomes lay outside"
+        text.append(f"{kept}, as {'was specified' if given else learned}.")
     if support.whole:
         text.append("Their ends are whole numbers, as all the training outcomes were.")
     return text

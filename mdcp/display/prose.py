@@ -100,11 +100,6 @@ def class_promise(facts: Facts) -> str:
     return "The level is held over all classes together; by_class=True holds it within each."
 
 
-def coefficients(linear_part_only: bool) -> str:
-    """What the coefficients of ``tidy`` are, short enough for a cell."""
-    return "linear part only; " * linear_part_only + "shrunken, not an effect"
-
-
 def verdicts(excerpt: Excerpt, noun: str) -> str:
     """The verdicts of a table. A group that could not have been flagged is no pass."""
     flagged, judged = excerpt.n_flagged, excerpt.n_judged

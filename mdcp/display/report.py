@@ -36,7 +36,7 @@ _METRICS = {
         "Interval score", "Width, plus a penalty for misses; lower is better", wording.number
     ),
     "crps": _Metric("CRPS", "Error of the whole distribution; lower is better", wording.number),
-    "auc": _Metric("AUC", "How well the probabilities rank the rows; 0.5 is chance, 1 is perfect"),
+    "auc": _Metric("AUC", "How well rows are ranked; 0.5 is chance, 1 is perfect"),
     "brier": _Metric("Brier score", "Mean squared error of the probabilities; lower is better"),
     "log_loss": _Metric("Log loss", "Mean surprise at the true label; lower is better"),
     "accuracy": _Metric("Accuracy", "Share of rows whose likeliest label was the true one"),
@@ -120,10 +120,15 @@ def _subgroup_estimates(subgroups: Subgroups) -> list[tuple[str, list[dict[str, 
     return [(label, _estimates(table[labels == label])) for label in shown if label in labels]
 
 
+def _costs(costs: pd.DataFrame) -> list[dict[str, Any]]:
+    """In order of ``shift``, which ranks the variables even where every set has one label."""
+    table = costs.assign(bar=(costs["shift"] / costs["shift"].max()).fillna(0))
+    return table.sort_values("shift", ascending=False, kind="stable").to_dict("records")
+
+
 def render(facts: Facts, found: Findings, title: str | None) -> str:
     classify = facts.classes is not None
     curves = scales.curves(found.reliability, [CLASS] * classify, _MOST_CURVES)
-    cost = found.costs["cost"]
     paragraphs, references = methods.describe(facts, found.tested)
     return pages.render(
         "report.html",
@@ -142,8 +147,7 @@ def render(facts: Facts, found: Findings, title: str | None) -> str:
         curves=[
             (label, Scale.of_reliability(rows), rows.to_dict("records")) for label, rows in curves
         ],
-        costs=found.costs.assign(bar=(cost / cost.max()).fillna(0)).to_dict("records"),
-        places=wording.places(cost.max()),
+        costs=_costs(found.costs),
         paragraphs=paragraphs,
         references=references,
         version=metadata.version("mdcp"),

@@ -35,9 +35,9 @@ class Scale:
         return cls.spanning(min(table["coverage_low"].min(), level - _BELOW_TARGET), 1)
 
     @classmethod
-    def of_reliability(cls, table: pd.DataFrame) -> Self:
-        """For both axes. A rare event's curve would be a speck on a scale up to 1."""
-        return cls.spanning(0, table[["predicted", "conf_high"]].max(axis=None))
+    def of_reliability(cls, table: pd.DataFrame, reach: str = "conf_high") -> Self:
+        """For both axes, up to the column ``reach``. A rare event would be a speck beside 1."""
+        return cls.spanning(0, table[["predicted", reach]].max(axis=None))
 
     def place(self, value: float, start: float, end: float) -> float:
         """Where a share lies, if the scale is drawn from ``start`` to ``end``."""

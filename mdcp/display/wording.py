@@ -26,11 +26,6 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 99.95 <= abs(value) < 1e12 else f"{value:#.3g}"
 
 
-def places(largest: float) -> int:
-    """The decimals that give a column's largest number three significant digits."""
-    return max(0, 2 - math.floor(math.log10(largest))) if 0 < largest < math.inf else 0
-
-
 def decimals(value: float, places: int) -> str:
     return f"{value:z,.{places}f}".replace("-", "−") if math.isfinite(value) else "-"
 

@@ -22,7 +22,8 @@ class Describing(FitBase):
 
         They are on the scale of the formula's left-hand side, or in log-odds, and are averaged
         over folds. They are shrunken: they describe a predictor, and estimate no effect. For a
-        model with trees they are only its linear part. The ``note`` column says both.
+        model with trees they are only its linear part. The ``note`` column says which:
+        "shrunken", or "shrunken linear part".
 
         Parameters
         ----------
@@ -62,7 +63,7 @@ class Describing(FitBase):
         )
         if classes is not None:
             table["class"] = classes.array[-len(estimates) :].repeat(len(terms))
-        note = prose.coefficients(predictor.trained.models[0].linear_part_only)
+        note = "shrunken" + " linear part" * predictor.trained.models[0].linear_part_only
         return table.assign(pattern=patterns.names(mask, self.variables)[0], note=note)
 
     def glance(self) -> pd.DataFrame:

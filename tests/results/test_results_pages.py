@@ -170,8 +170,8 @@ def test_the_pages_say_when_they_are_given_the_fitting_rows(fit, tmp_path):
 
 def test_coefficients_say_what_they_are(fit):
     trees = mdcp.regress(FORMULA, TRAIN.assign(y=TRAIN["y"] + 3 * TRAIN["x1"].fillna(0) ** 2))
-    assert set(fit.tidy()["note"]) == {"shrunken, not an effect"}
-    assert set(trees.tidy()["note"]) == {"linear part only; shrunken, not an effect"}
+    assert set(fit.tidy()["note"]) == {"shrunken"}
+    assert set(trees.tidy()["note"]) == {"shrunken linear part"}
     assert "only the model's linear part" in words(trees.summary())
     assert "linear part" not in words(fit.summary()) and "no effect" in words(fit.summary())
 
@@ -215,7 +215,7 @@ def test_the_report_warns_of_a_class_that_falls_short(classifier, tmp_path):
         ({"groups": "id"}, "one row was drawn at random from each of the 175", "weighted"),
         ({"groups": "id", "method": "exact"}, "shared its weight", "one row was drawn"),
         ({"weights": "w"}, "Test rows were not weighted", "for at least"),
-        ({"bounds": (-50, None)}, "at least -50, the stated range", "whole numbers"),
+        ({"bounds": (-50, None)}, "at least -50, as was specified", "whole numbers"),
         ({"model": "quantile"}, "Conformalized quantile regression", "Gaussian,"),
         ({"calibration": ROWS[1400:1600]}, "200 others that were supplied separately", "held out"),
     ],
@@ -234,7 +234,7 @@ def test_the_methods_tell_of_counts_and_copies(tmp_path):
     fit = mdcp.regress(FORMULA, pd.concat([rows[:600]] * 2), model="linear")
     text, held = report(fit, tmp_path, rows[1600:1660]).text, fit.glance()["n_calibration"].item()
     assert f"left out: {held} as copies of calibration rows" in text
-    assert "at least 0, limits seen in the training outcomes" in text and "whole numbers" in text
+    assert "at least 0, as the training outcomes suggested" in text and "whole numbers" in text
 
 
 def test_unbounded_rows_are_reported_with_one_warning(tmp_path):

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 Entry = tuple[Any, str]
 
 _COVERAGE_AXIS = "Coverage, with 95% confidence interval"
+# The room beside the longest bar for each letter of its note, as a share of that bar.
+_NOTE_LETTER = 0.028
 _VERDICTS = {
     OK: (BLUE, "o", "no shortfall beyond chance"),
     TOO_FEW: (GREY, ".", "too few rows to judge"),
@@ -67,9 +69,8 @@ def _dots(axes: "Axes", rows: pd.DataFrame, y: Any, colour: str, marker: str) ->
 def _bars(axes: "Axes", values: Sequence[float], notes: list[str]) -> None:
     drawn = axes.barh(np.arange(len(values)), values, height=0.62, color=BLUE)
     axes.bar_label(drawn, notes, padding=3, fontsize=FONT_SIZE - 1, color=INK)
-    axes.set_xlim(
-        0, (max(values, default=0) or 1) * (1.05 + 0.017 * max(map(len, notes), default=0))
-    )
+    room = 1.05 + _NOTE_LETTER * max(map(len, notes), default=0)
+    axes.set_xlim(0, room * (max(values, default=0) or 1))
 
 
 def _group_rows(

@@ -50,11 +50,15 @@ def calibration(
     entries: list[tuple[Any, str]] = []
     for (label, rows), colour, marker in zip(curves, SERIES, MARKERS, strict=False):
         x = rows["predicted"]
-        axes.vlines(x, rows["conf_low"], rows["conf_high"], colour, linewidth=1, alpha=0.6)
+        axes.vlines(
+            x, rows["conf_low"], rows["conf_high"], colour, linewidth=1, alpha=0.25 if names else 1
+        )
         (line,) = axes.plot(x, rows["observed"], color=colour, marker=marker, ms=4, linewidth=1)
         entries.append((line, label if names else "observed, with 95% interval"))
     (ideal,) = axes.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=1, zorder=1)
-    set_scale(axes, scales.Scale.of_reliability(pd.concat(rows for _, rows in curves)), "xy")
+    # With several curves, the longest interval would crowd them all into a corner.
+    drawn, reach = pd.concat(rows for _, rows in curves), "observed" if names else "conf_high"
+    set_scale(axes, scales.Scale.of_reliability(drawn, reach), "xy")
     set_ylabel(axes, ylabel)
     axes.grid(color=PALE)
     longest = max(len(label) for _, label in entries)
