@@ -22,6 +22,8 @@ PATTERNS = "(patterns)"
 _FALSE_ALARMS = 0.05
 # Of many levels or patterns, this many of the commonest are tested singly, and the rest as one.
 _MOST_CATEGORIES = 30
+# A category with fewer rows than this is always among the rest.
+_FEW_ROWS = 5
 # A value in more than this share of the rows hides the others, so they are also tested alone.
 _HEAP_SHARE = 0.5
 # The correlation within groups is measured at these quantiles, and bounded with this confidence.
@@ -51,7 +53,7 @@ def drift(
     old_values, new_values = (np.ascontiguousarray(rows.values.T) for rows in (before, now))
     old_gaps, new_gaps = np.isnan(old_values), np.isnan(new_values)
     missing = [
-        np.append(sample.share(gaps.any(axis=0)), [sample.share(each) for each in gaps])
+        np.append(sample.share(gaps.sum(axis=0) > 0), [sample.share(each) for each in gaps])
         for sample, gaps in ((old, old_gaps), (new, new_gaps))
     ]
     found = [_patterns(schema, old, before.masks, new, now.masks)]
@@ -180,10 +182,12 @@ def _categories(
     before, now = old.shares(x, len(names)), new.shares(z, len(names))
     if not new.size:
         return _Finding(f"share of {names[before.argmax()]}", before.max(), np.nan, 1.0)
-    # Chosen from both sides together, which says nothing of their difference.
-    order = np.argsort(-(before * old.size + now * new.size), kind="stable")
-    common, rare = np.split(order, [_MOST_CATEGORIES])
-    tested = [np.append(s[common], s[rare].sum()) if len(rare) else s for s in (before, now)]
+    # The choice must say nothing of the difference. So it rests on both sides together, and
+    # categories that tie are all kept or all pooled: their order is that of the two tables.
+    counts = before * old.size + now * new.size
+    runner_up = np.sort(counts)[::-1][_MOST_CATEGORIES:].max(initial=0)
+    rare = np.rint(counts) < max(_FEW_ROWS, round(runner_up) + 1)
+    tested = [np.append(s[~rare], s[rare].sum()) if rare.any() else s for s in (before, now)]
     p = _fisher(tested[0], old.size, tested[1], new.size)
     moved = np.abs(now - before).round(12).argmax()
     return _Finding(f"share of {names[moved]}", before[moved], now[moved], p.min() * len(p))

@@ -204,7 +204,7 @@ class _Ties:
                 break
             rest = pd.factorize(whole - codes.astype(np.uint64) * multiplier)[0]
             near = np.bincount(rest)[rest[distinctive]] - 1
-            agree = min(share @ share, 0.5)
+            agree = min(float(share @ share), 0.5)
             expected += np.minimum(near * agree / (1 - agree), 1).sum() / 2
         return found & _exceeds(count, _MARGIN * expected)
 

@@ -55,7 +55,8 @@ class Ranges:
     Attributes
     ----------
     kinds : each column's kind, or None for level codes, which are not checked
-    sane : (2, d), the least and greatest values that are not wild; infinite for level codes
+    sane : (2, d), the least and greatest values that are not wild, rounded outward; infinite for
+        level codes
     fences : (2, d), beyond which a new value is far outside; infinite if nothing is known
     """
 
@@ -87,13 +88,16 @@ class Ranges:
                 size[v] = len(kept)
                 distinct[v, : len(kept)] = sane[kept.astype(np.intp)]
             ends, fences = _fences(distinct, size, dates)
+            ends = _rounded_outward(ends)
         fences[:, size < 2] = ends[:, ~numeric] = [[-np.inf], [np.inf]]
         for v, sane in spoilt.items():
             # A code can be nearer than the fence, as -1 is in a column of ages.
             column = values[:, v]
-            below = column[column < sane[0]].max(initial=-np.inf)
-            above = column[column > sane[-1]].min(initial=np.inf)
-            fences[:, v] = fences[:, v].clip(below / 2 + sane[0] / 2, above / 2 + sane[-1] / 2)
+            wild = column[(column < sane[0]) | (column > sane[-1])]
+            gaps = np.array([ends[0, v] / 2 - wild / 2, wild / 2 - ends[1, v] / 2])
+            # Powers of two, so that the fences do not give away a training value.
+            room = 2 ** np.floor(np.log2(gaps.min(axis=1, where=gaps > 0, initial=np.inf)))
+            fences[:, v] = fences[:, v].clip(*(ends[:, v] + [-1, 1] * room))
         ranges = cls(tuple(names), tuple(kinds), ends, fences)
         if spoilt or (others is not None and ranges.far_cells(others).any()):
             shown = values if others is None else np.concatenate([values, others])
@@ -147,6 +151,15 @@ class Ranges:
             more = f" and {len(others) - 20:,} more" if len(others) > 20 else ""
             notes.append(f"likewise {', '.join(others[:20])}{more}")
         return "; ".join(notes)
+
+
+def _rounded_outward(ends: Floats) -> Floats:
+    """The (2, d) ends to four digits of their span, so that a saved fit holds no exact value."""
+    span = np.where(ends[1] > ends[0], ends[1] - ends[0], np.abs(ends[0]))
+    scale, outward = 10 ** (3 - np.floor(np.log10(span))).clip(0), np.array([[-1], [1]])
+    steps = np.rint(ends * scale)
+    rounded = (steps + outward * (outward * (steps / scale - ends) < 0)) / scale
+    return np.where(np.isfinite(rounded) & (outward * (rounded - ends) >= 0), rounded, ends) + 0.0
 
 
 def _as_text(values: Floats, kind: Kind | None) -> list[str]:
@@ -252,7 +265,8 @@ def _sane_count(found: Floats, counts: Ints) -> int:
     if not wide.any():
         return size
     cuts, ratios = cuts[wide], ratios[wide]
-    stretches = _stretch(*_quantiles(found[None], 0, cuts, [0.5, 0.75, 1]), cuts)
+    middle, quartile, end = _quantiles(found[None], 0, cuts, [0.5, 0.75, 1])
+    stretches = _stretch(middle, quartile, end, cuts)
     for cut, ratio, stretch in zip(cuts.tolist(), ratios, stretches, strict=True):
         beyond, heaps = found[cut:], _is_heap(counts[cut:], counts.sum())
         shares = counts[cut:] / counts.sum()

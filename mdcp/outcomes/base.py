@@ -106,7 +106,7 @@ class Outcome(ABC):
         """(1, rows) for the numbers ``y``, or (classes, rows)."""
 
     @abstractmethod
-    def own_sizes(self, query: Query, level: float) -> Floats:
+    def own_sizes(self, model: Model, outputs: Floats, level: float) -> Floats:
         """The width or the size of each row's set by the model alone, with no calibration."""
 
     @abstractmethod

@@ -128,9 +128,9 @@ class Labels(Outcome):
         low, high = compared.read(lambda each, _: each.venn_abers(label), 2, extras=False)
         return np.array([compared.query.mean_outputs[label].clip(low, high), low, high])
 
-    def own_sizes(self, query: Query, level: float) -> Floats:
+    def own_sizes(self, model: Model, outputs: Floats, level: float) -> Floats:
         """The likeliest labels that hold ``level`` of the probability, with a share of the last."""
-        ranked = -np.sort(-query.mean_outputs, axis=0)
+        ranked = -np.sort(-outputs, axis=0)
         wanted = level - (np.cumsum(ranked, axis=0) - ranked)
         return np.maximum(sum((wanted / np.maximum(ranked, 1e-300)).clip(0, 1)), 1)
 

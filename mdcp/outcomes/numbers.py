@@ -197,10 +197,10 @@ class Numbers(Outcome):
         )
         return np.array([chance, np.minimum(1 - above, chance), np.maximum(below, chance)])
 
-    def own_sizes(self, query: Query, level: float) -> Floats:
+    def own_sizes(self, model: Model, outputs: Floats, level: float) -> Floats:
         scores = ndtri((1 + np.array([[-level], [level]])) / 2)
-        grid, support = query.prepared.models[0].grid, self.support
-        latent = distribution.quantiles(grid, query.mean_outputs[KNOTS], scores)
+        grid, support = model.grid, self.support
+        latent = distribution.quantiles(grid, outputs[KNOTS], scores)
         ends = support.reported(latent.clip(support.floor, support.ceiling))
         return np.abs(
             np.diff(np.nan_to_num(ends, posinf=self.span[1], neginf=self.span[0]), axis=0)

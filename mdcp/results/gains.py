@@ -5,7 +5,6 @@ their own mixture, which stands for not knowing the value. So a variable that mo
 gains nothing, even where a gap in it tells the model something, and calibration adds no noise.
 """
 
-import copy
 import math
 from dataclasses import dataclass, replace
 from typing import Self
@@ -20,7 +19,7 @@ from mdcp.assessment.plausible import N_VALUES, Plausible
 from mdcp.calibration import Query
 from mdcp.errors import DataError, InfiniteBoundWarning, warn
 from mdcp.frames import Encoding, patterns
-from mdcp.models import Rows
+from mdcp.models import Model, Rows
 from mdcp.outcomes import Numbers
 from mdcp.outcomes.estimates import Estimate
 from mdcp.pipeline.blueprint import build
@@ -77,17 +76,17 @@ def missing_cost(
         return calibration.query(rows.take(row).hide(cells, design.incidence))
 
     def work(_: slice, query: Query) -> Floats:
-        has, given = ~masks.decode(query.rows.masks, d), answer(query)
+        has, (sizes, point, unbounded) = ~masks.decode(query.rows.masks, d), answer(query)
         sums, costed = np.zeros((6, d)), np.zeros(has.shape, dtype=bool)
         most = math.ceil(n_costed * len(query) / max(len(frame), 1))
         for v in np.flatnonzero(has.any(axis=0)):
             row = np.flatnonzero(has[:, v])
             costed[row[np.linspace(0, len(row) - 1, most).astype(np.intp)], v] = True
-            size, point, unbounded = (each[..., row] for each in given)
             without, moved, lost = answer(blanked(query.rows, row, np.full(len(row), v)))
-            finite = np.isfinite(size + without)
-            sums[:3, v] = len(row), finite.sum(), (unbounded | lost).sum()
-            sums[3:, v] = np.array([size, without, outcome.shifts(point, moved)])[:, finite].sum(1)
+            found = np.array([sizes[row], without, outcome.shifts(point[:, row], moved)])
+            finite = np.isfinite(found).all(axis=0)
+            sums[:3, v] = len(row), finite.sum(), (unbounded[row] | lost).sum()
+            sums[3:, v] = found[:, finite].sum(axis=1)
         row, variable = np.nonzero(costed)
         own = worth.sizes(blanked(query.rows, row, variable), np.arange(len(row)), variable)
         stands_for = sums[0, variable] / costed.sum(axis=0)[variable]
@@ -130,6 +129,10 @@ class _Worth:
             return cls(predictor, Plausible.learn(schema, predictor.calibration.sample.rows), level)
 
     @property
+    def model(self) -> Model:
+        return self.predictor.trained.models[0]
+
+    @property
     def batch_gaps(self) -> int:
         cells = len(self.predictor.blueprint.design.columns) + _WORKING_CELLS
         return max(1, _BATCH_CELLS // (N_VALUES * cells * len(self.predictor.trained.models)))
@@ -141,19 +144,19 @@ class _Worth:
         for gaps in threads.spans(len(row), self.batch_gaps):
             rows = query.rows.take(row[gaps])
             answers = self._answers(rows, variable[gaps], values[gaps], chances[gaps])
-            expected[gaps] = self._expected(query, now[gaps], *answers)
+            expected[gaps] = self._expected(now[gaps], *answers)
         return now, expected
 
     def _own_sizes(self, query: Query) -> Floats:
         outcome = self.predictor.outcome
-        if isinstance(outcome, Numbers) and not self.predictor.trained.models[0].knows_shape:
+        if isinstance(outcome, Numbers) and not self.model.knows_shape:
             # A user's regressor has no spread but that of the compared residuals.
             chances = np.array([1 - self.level, 1 + self.level]) / 2
             calibration = self.predictor.calibration
             estimate = Estimate.of(calibration.compare(query), calibration.correction)
             low, high = outcome.quantiles(estimate, chances)
             return high - low
-        return outcome.own_sizes(query, self.level)
+        return outcome.own_sizes(self.model, query.mean_outputs, self.level)
 
     def _answers(
         self, rows: Rows, variable: Ints, values: Floats, chances: Floats
@@ -167,7 +170,8 @@ class _Worth:
         except DataError:
             possible = _computable(design, filled)
             row, k, built = row[possible], k[possible], _build(design, filled[possible])
-        weights, strata = (a if a is None else a[row] for a in (rows.weights, rows.strata))
+        strata = None if rows.strata is None else rows.strata[row]
+        weights = None if rows.weights is None else rows.weights[row]
         query = self.predictor.calibration.query(replace(built, weights=weights, strata=strata))
         point = self.predictor.outcome.point(query)
         found = np.zeros((2 + len(point), *chances.shape))
@@ -175,15 +179,11 @@ class _Worth:
         total = found[0].sum(axis=1, keepdims=True)
         return found[1], found[2:], found[0] / np.where(total > 0, total, np.nan)
 
-    def _expected(
-        self, query: Query, now: Floats, sizes: Floats, points: Floats, chances: Floats
-    ) -> Floats:
+    def _expected(self, now: Floats, sizes: Floats, points: Floats, chances: Floats) -> Floats:
         outcome = self.predictor.outcome
         after, centre = (chances * sizes).sum(axis=1), (chances * points).sum(axis=2)
         if not isinstance(outcome, Numbers):
-            mixture = copy.copy(query)
-            mixture.mean_outputs = centre
-            return (now + after - outcome.own_sizes(mixture, self.level)).clip(1, now)
+            return (now + after - outcome.own_sizes(self.model, centre, self.level)).clip(1, now)
         # Widths add in squares, as spreads do, so the mixture is never narrower than their mean.
         moved = 2 * ndtri((1 + self.level) / 2) * (points[0] - centre[0, :, None])
         mixed = np.hypot.reduce(np.sqrt(chances) * np.hypot(sizes, moved), axis=1)
@@ -199,6 +199,7 @@ def _computable(design: Encoding, values: Floats) -> Bools:
     try:
         _build(design, values)
     except DataError:
-        halves = np.array_split(values, 2) if len(values) > 1 else []
-        return np.concatenate([_computable(design, half) for half in halves] or [[False]])
+        if len(values) <= 1:
+            return np.zeros(len(values), dtype=bool)
+        return np.concatenate([_computable(design, half) for half in np.array_split(values, 2)])
     return np.ones(len(values), dtype=bool)

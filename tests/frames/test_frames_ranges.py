@@ -25,6 +25,7 @@ DRAWS = {
     "change": lambda rng, n: rng.normal(0, 3, n).round(),
     "wage": lambda rng, n: (rng.random(n) < 0.6) * rng.normal(50, 2, n),
     "scaled": lambda rng, n: (rng.random(n) < 0.8) * rng.normal(5, 0.1, n) - 3.7,
+    "standard dose": lambda rng, n: np.where(rng.random(n) < 0.6, 500, rng.normal(50, 5, n)),
     "capped": lambda rng, n: np.minimum(rng.lognormal(6, 0.7, n).round(), 999),
     "dose": lambda rng, n: rng.choice([0, 1, 10, 100, 1000], n),
     "year": lambda rng, n: rng.choice([92, 95, 99], n),
@@ -49,6 +50,7 @@ def learn(values, name="x", kind="number"):
         ("waist", -200, 0.15),
         ("waist", 999, 0.7),
         ("age", -1, 0.1),
+        ("age", 200, 0.1),
         ("waist", -1, 0.1),
         ("income", -99, 0.0),
         ("bilirubin", 9999, 0.05),
@@ -68,7 +70,7 @@ def test_exactly_the_spoilt_cells_are_wild_and_are_named(name, value, share, n):
         ranges = Ranges.learn(values, ["other", name], ["number"] * 2)
     assert f"'{name}' has {value:g} in {spoilt.sum():,} rows" in str(caught[0].message)
     sane = np.where(spoilt, np.nan, values)
-    np.testing.assert_array_equal(ranges.sane, [np.nanmin(sane, axis=0), np.nanmax(sane, axis=0)])
+    np.testing.assert_allclose(ranges.sane, [np.nanmin(sane, axis=0), np.nanmax(sane, axis=0)])
     np.testing.assert_array_equal(ranges.far_cells(values), spoilt)
 
 
@@ -118,6 +120,19 @@ def test_only_far_values_are_marked_with_one_warning(name, near, far):
     (message,) = (str(each.message) for each in caught)
     assert f"'{name}' has {far} in 2 rows" in message
     assert f"from {values.min():g} to {values.max():g}" in message
+
+
+def test_a_code_is_known_inside_the_fence_of_a_long_tail():
+    ranges = learn(np.geomspace(1, 500, 200)[:, None])
+    assert ranges.far_cells(np.array([[999.0], [1001.0]])).ravel().tolist() == [True, False]
+
+
+def test_the_record_holds_no_exact_training_value():
+    values = np.random.default_rng(0).normal(size=(200, 3)) * [1e-6, 1, 1e6]
+    low, high = learn(values).sane
+    assert not np.isin([low, high], values).any()
+    margins = np.array([values.min(axis=0) - low, high - values.max(axis=0)]) / (high - low)
+    assert ((margins > 0) & (margins < 1e-3)).all()
 
 
 def test_dates_read_as_dates():

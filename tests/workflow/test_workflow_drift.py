@@ -115,6 +115,13 @@ def test_gaps_that_now_come_together_are_a_shift_of_patterns_alone():
     assert drift(SCHEMA, rows(before), rows(now))["verdict"].tolist() == ["shifted", *["ok"] * 3]
 
 
+@pytest.mark.parametrize(("share", "verdict"), [(0.3, "ok"), (0.39, "shifted")])
+def test_the_count_of_gaps_decides_where_every_pattern_is_rare(share, verdict):
+    rng, schema = np.random.default_rng(8), Schema(tuple(map(str, range(26))), (Numbers(),) * 26)
+    before, now = (np.where(rng.random((150, 26)) < each, np.nan, 1) for each in (0.3, share))
+    assert drift(schema, rows(before), rows(now))["verdict"][0] == verdict
+
+
 def test_figures_equal_the_plain_tests_and_means():
     rng = np.random.default_rng(5)
     before, now = table(300, rng), table(200, rng) + np.array([8, 0, 0])
