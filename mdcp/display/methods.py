@@ -134,11 +134,6 @@ def _scores(facts: Facts, cite: _Citations) -> list[str]:
             "The model gave each row a distribution, and its interval ran between two quantiles "
             "equally far into the tails. Calibration set how far."
         )
-        if options.method_class.steadied:
-            text.append(
-                "A threshold well below the model's own was raised towards it, which can only add "
-                "coverage."
-            )
     elif options.model == "quantile" or isinstance(options.model, tuple | list):
         text.append(f"Calibration widened or narrowed the model's two quantiles{cite('cqr')}.")
     else:
