@@ -19,7 +19,7 @@ cdef inline double outer_slope(const Curve* curve, Py_ssize_t j) noexcept nogil:
     cdef Py_ssize_t last = curve.count - 1
     cdef double own = (knot(curve, j + 1) - knot(curve, j)) / (curve.grid[j + 1] - curve.grid[j])
     cdef double mean = (knot(curve, last) - knot(curve, 0)) / (curve.grid[last] - curve.grid[0])
-    return max(own, 0.1 * mean, 1e-15 * fabs(knot(curve, j)), 1e-150)
+    return max(own, 0.1 * mean, 1e-15 * fabs(knot(curve, j)), 1e-290)
 
 
 cdef inline double quantile_at(const Curve* curve, double score) noexcept nogil:

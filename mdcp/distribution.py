@@ -22,7 +22,8 @@ _LARGEST_COUNT = 2.0**48
 
 def quantiles(grid: Floats, knots: Floats, scores: Floats) -> Floats:
     """Latent quantiles, (k, rows), at normal ``scores`` of shape (k, rows) or (k, 1)."""
-    scores = np.broadcast_to(scores, (len(scores), knots.shape[1]))
+    if scores.shape[1] != knots.shape[1]:
+        scores = np.broadcast_to(scores, (len(scores), knots.shape[1]))
     return _distribution.quantiles(grid, np.ascontiguousarray(knots), scores)
 
 

@@ -76,7 +76,7 @@ def arrange(ids: Ints, count: int) -> tuple[Ints, Ints]:
 
 def keyed(masks: Words, *labels: np.ndarray) -> Words:
     """Masks with further columns, so that ``number`` also tells these labels apart."""
-    return np.column_stack([masks, *(label.astype(np.uint64) for label in labels)])
+    return np.concatenate([masks, *(label[:, None].astype(np.uint64) for label in labels)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -97,13 +97,16 @@ class Blocks:
     @property
     def block_of(self) -> Ints:
         """The block of each entry of ``rows``."""
-        return np.repeat(np.arange(len(self)), self.sizes)
+        return np.arange(len(self)).repeat(self.sizes)
 
     def part(self, span: slice) -> Self:
         """A run of consecutive blocks, without a copy."""
         offsets = self.offsets[span.start : span.stop + 1]
         rows = self.rows[offsets[0] : offsets[-1]]
         return type(self)(self.masks[span], offsets - offsets[0], rows)
+
+    def where(self, chosen: Bools) -> Self:
+        return self if chosen.all() else self.take(np.flatnonzero(chosen))
 
     def take(self, blocks: Ints) -> Self:
         sizes = self.sizes[blocks]
@@ -133,6 +136,8 @@ class Blocks:
 
 def group_by(masks: Words, *labels: np.ndarray) -> tuple[Blocks, Ints]:
     """A block of row numbers per distinct mask and labels, as they first appear; and the firsts."""
+    if len(masks) == 1:
+        return singly(masks), np.zeros(1, np.intp)
     ids, first = number(keyed(masks, *labels) if labels else masks)
     order, offsets = arrange(ids, len(first))
     return Blocks(masks[first], offsets, order), first

@@ -32,6 +32,6 @@ class Cells:
         """The rows of these patterns beside those of each one's ``cell``; by default the first."""
         rows = patterns.rows
         outputs = query.outputs.take(rows, axis=1)
-        sets = np.zeros_like(rows) if cell is None else np.repeat(cell, patterns.sizes)
+        sets = np.zeros_like(rows) if cell is None else cell.repeat(patterns.sizes)
         outputs = outputs.reshape(len(outputs), -1)
         return Comparison(rows, sets, outputs, query.weights[rows], self.reference)

@@ -106,7 +106,7 @@ class Comparison:
         reference = self.reference
         if reference.weights is None:
             key = level, self.extra, self.spare
-            return reference.smallest(self._ranks(level), side, key)[self.sets]
+            return reference.smallest(lambda: self._ranks(level), side, key)[self.sets]
         table, offsets = reference.table(side, by_set=True), reference.set_offsets
         (place,) = _ranks.search(table, offsets, 1, self.sets, self._needs(level)[None])
         found = np.append(table[:, 0], np.inf)[place]

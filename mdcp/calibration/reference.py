@@ -1,5 +1,6 @@
 """The calibration rows of a comparison, with their scores in order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,11 +81,11 @@ class Reference:
         _ranks.accumulate(table, self.set_offsets if by_set else self.offsets)
         return self._keep(key, table)
 
-    def smallest(self, ranks: Ints, side: Side, key: tuple[object, ...]) -> Floats:
+    def smallest(self, ranks: Callable[[], Ints], side: Side, key: tuple[object, ...]) -> Floats:
         """Each set's score of this rank, from 1; +inf past its end. ``key`` names the ranks."""
         if (found := self._cache.get((side, *key))) is not None:
             return found
-        found = _ranks.kth_smallest(self.scores(side), self.set_offsets, ranks)
+        found = _ranks.kth_smallest(self.scores(side), self.set_offsets, ranks())
         return self._keep((side, *key), found)
 
     def normal_quantiles(self, anchors: Floats, chances: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from mdcp.masks import Blocks, SubsetIndex
 
 # Where a new row is predicted under many masks, a set serves at most this many new rows at a time.
 _NESTED_ROWS = 64
+# A service asks for one row at a time, with the same few patterns. The re-masked rows of this many
+# patterns are kept, if they are at most so many.
+_KEPT_PATTERNS, _KEPT_ROWS = 128, 512
 
 # Work that makes a comparison of bounded size.
 Batch = Callable[[], Comparison]
@@ -30,6 +33,7 @@ class Remasker:
         self.sample, self.extra, self.hull = sample, min(extra, sample.n_variables), hull
         self.index = SubsetIndex(sample.masks, sample.n_variables)
         self.most_views = sample.n_folds * (len(masks.group(sample.masks)) if extra else 1)
+        self._kept = lru_cache(_KEPT_PATTERNS)(self._single_reference)
 
     def count(self, patterns: Words) -> Ints:
         """How many rows qualify for each pattern."""
@@ -62,8 +66,15 @@ class Remasker:
         rows, outputs = sample.position[blocks.rows], sample.outputs(blocks, fold)
         return Reference(sample, rows, outputs, weights, blocks.offsets, sets)
 
+    def _single_reference(self, mask: bytes, count: int) -> Reference:
+        chosen = self._select(np.frombuffer(mask, np.uint64)[None], np.array([count]))
+        return self._reference(chosen, None, None)
+
     def _one_view(self, query: Query, tests: Blocks, counts: Ints) -> Comparison:
-        reference = self._reference(self._select(tests.masks, counts), None, None)
+        if len(tests.rows) == 1 and counts[0] <= _KEPT_ROWS:
+            reference = self._kept(tests.masks.tobytes(), int(counts[0]))
+        else:
+            reference = self._reference(self._select(tests.masks, counts), None, None)
         sets = tests.block_of
         if (tests.masks[sets] == query.rows.masks[tests.rows]).all():
             outputs = query.mean_outputs.take(tests.rows, axis=1)

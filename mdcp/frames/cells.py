@@ -116,6 +116,7 @@ def tally(codes: Ints, values: list[Any]) -> dict[Any, int]:
     return counts
 
 
+@remembered
 def as_floats(series: pd.Series) -> Floats:
     """A column of numeric or boolean dtype as float64. It may be the user's own memory."""
     if isinstance(series.dtype, np.dtype):

@@ -74,8 +74,16 @@ def text_column(values: Any, ids: Ints | None = None) -> Any:
     """``values[ids]`` in pandas' usual text type. Each distinct text is converted only once."""
     if ids is not None and len(ids) <= FEW_ROWS:
         values, ids = [values[i] for i in ids.tolist()], None
+    if ids is None and len(values) == 1:
+        return _one_text(values[0]).copy()
     column = pd.array(values, dtype=_TEXT)
     return column if ids is None else column.take(ids)
+
+
+# A service names the same few patterns again and again.
+@functools.lru_cache(maxsize=1024)
+def _one_text(text: str) -> Any:
+    return pd.array([text], dtype=_TEXT)
 
 
 def describe(row_masks: Words, variables: Sequence[str]) -> dict[str, Any]:

@@ -87,7 +87,9 @@ class Correction:
         # A share is believed in full only where it is clearly not the model's.
         gaps = (np.interp(observed, latent, chances) - shares) ** 2
         clear = gaps / (gaps + shares * (1 - shares) / n + 1e-300)
-        moves = (np.interp(shares, chances, latent) - observed) * np.maximum(clear, n / (n + _trust(model)))
+        moves = (np.interp(shares, chances, latent) - observed) * np.maximum(
+            clear, n / (n + _trust(model))
+        )
         usable = np.isfinite(moves) & (shares > 0) & (shares < 1)
         if not usable.any():
             return cls(scores, np.zeros(1), np.zeros(1))

@@ -31,6 +31,8 @@ _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 # In that sum, outcomes stop this share of the training range beyond it. The far tail of a
 # transform such as 1 / y would otherwise decide the mean.
 _MARGIN = 0.37
+# From (lower, upper) to a set, and back.
+_SIGNS = np.array([[-1.0], [1.0]])
 _OTHER_SIDE: dict[Side, Side] = {"both": "both", "lower": "upper", "upper": "lower"}
 
 
@@ -126,16 +128,16 @@ class Numbers(Outcome):
         intervals, outputs = self._intervals(compared, side), compared.query.mean_outputs
         found = intervals.ends(level)
         reach, threshold = found[:2], found[2]
-        # An interval that would be empty becomes a point.
-        reach[:, np.isneginf(reach).all(axis=0)] = np.nan
-        reach = np.where(np.isnan(reach), [-outputs[MEAN], outputs[MEAN]], reach)
+        if (empty := reach[0] == -np.inf).any():
+            # An interval that would be empty becomes a point.
+            reach[:, empty] = _SIGNS * outputs[MEAN, empty]
         reach += _PADDING * (np.abs(outputs[1]) + np.abs(outputs[-1]) + np.abs(reach))
         if intervals.side != "both":
             reach[int(intervals.side == "lower")] = np.inf
         sets = self._reported(reach, threshold >= OUTSIDE)
         ends = sets if side == "both" else sets[None, int(side == "upper")]
-        unbounded = np.isposinf(threshold)
-        if count := np.count_nonzero(np.isposinf(ends).any(axis=0) & ~unbounded):
+        unbounded = threshold == np.inf
+        if count := np.count_nonzero((ends == np.inf).any(axis=0) & ~unbounded):
             warn(
                 f"For {count:,} rows the interval reaches values that {self.response.name} cannot "
                 f"take, so a bound on {self.name} is infinite. Use another transform, such as log, "
@@ -146,7 +148,7 @@ class Numbers(Outcome):
 
     def _reported(self, reach: Floats, leaves_support: Bools) -> Floats:
         """Sets on the outcome's own scale, from those of latent values."""
-        support, signs = self.support, np.array([[-1.0], [1.0]])
+        support, signs = self.support, _SIGNS
         latent = (reach * signs)[:: 1 if support.increasing else -1]
         sets = support.outcomes(latent) * signs
         if support.transform is not None and not support.whole:

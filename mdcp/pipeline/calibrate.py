@@ -1,11 +1,12 @@
 """Calibration: trained models, the rows that they did not see, and a method."""
 
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mdcp import quantiles
-from mdcp.arrays import Floats, Ints
+from mdcp.arrays import Bools, Floats, Ints
 from mdcp.caching import cached
 from mdcp.calibration import Choice, Compared, Guarantee, Method, Prepared, Query, Sample, Setup
 from mdcp.models import Rows
@@ -130,45 +131,36 @@ class Calibration:
 
         Without ``by_class``, rows of all classes are compared together whatever the options say.
         """
-        level, rows, method_class = (
-            level or self.options.level,
-            query.rows,
-            self.options.method_class,
-        )
-        check_enough(
-            self.n_units, self.unit, level, "Lower the level, or fit again with more of them."
-        )
+        level, rows = level or self.options.level, query.rows
+        remedy = "Lower the level, or fit again with more of them."
+        check_enough(self.n_units, self.unit, level, remedy)
         labels = list(range(self.blueprint.outcome.n_separate * by_class)) or [None]
-        strata = np.full(len(query.patterns), -1)
-        if rows.strata is not None:
-            # A stratum with too few rows falls back on all rows, and so has no guarantee of its own.
-            sizes = np.append(self.stratum_sizes, 0)[rows.strata[query.firsts]]
-            strata = np.where(sizes >= quantiles.rows_needed(level), rows.strata[query.firsts], -1)
-
         choices: list[tuple[Choice, int | None]] = []
-        # Per pattern: calibration rows, guarantee, and the two counts of independent rows.
-        found = np.full((4, len(strata)), np.inf)
-        for stratum in set(strata.tolist()):
-            chosen = np.flatnonzero(strata == stratum)
-            patterns = query.patterns if len(chosen) == len(strata) else query.patterns.take(chosen)
+        # Per pattern, the least over the labels of each figure that `_behind` gives.
+        found = np.empty((4, len(query.patterns)))
+        for stratum, chosen in self._by_stratum(query, level):
+            patterns, figures = query.patterns.where(chosen), []
             for label in labels:
                 method = self.method(stratum, label)
                 choices.append((choice := method.choose(query, patterns, level), label))
-                guarantee = method.guarantee if choice.guarantee is None else choice.guarantee
-                shared = choice.n_rows if choice.n_shared is None else choice.n_shared
-                worth = method.sample.units_per_row
-                own = np.broadcast_arrays(
-                    choice.n_rows, guarantee, worth * choice.n_rows, worth * shared
-                )
-                found[:, chosen] = np.minimum(found[:, chosen], own)
-        if rows.strata is not None:
-            found[1, strata < 0] = Guarantee.APPROXIMATE
+                figures.append(_behind(choice, method))
+            found[:, chosen] = functools.reduce(np.minimum, figures)
+            if stratum < 0 and rows.strata is not None:
+                found[1, chosen] = Guarantee.APPROXIMATE
         n_rows, guarantee, n_behind, n_shared = found.take(query.pattern_of, axis=1)
         guarantee = self._weakened(guarantee.astype(np.int8), rows)
-        return Compared(
-            query, choices,
-            n_rows.astype(np.intp), guarantee, n_behind, n_shared,
-        )  # fmt: skip
+        return Compared(query, choices, n_rows.astype(np.intp), guarantee, n_behind, n_shared)
+
+    def _by_stratum(self, query: Query, level: float) -> list[tuple[int, Bools]]:
+        """Each stratum, with the query's patterns that are in it.
+
+        One with too few calibration rows falls back on all the rows, which is stratum -1.
+        """
+        if query.rows.strata is None:
+            return [(-1, np.ones(len(query.patterns), bool))]
+        strata = query.rows.strata[query.firsts]
+        strata[np.append(self.stratum_sizes, 0)[strata] < quantiles.rows_needed(level)] = -1
+        return [(stratum, strata == stratum) for stratum in np.unique(strata).tolist()]
 
     def _weakened(self, guarantee: np.ndarray, rows: Rows) -> np.ndarray:
         """A label is never stronger than its proof."""
@@ -179,3 +171,13 @@ class Calibration:
         if self.caveats:
             guarantee[:] = Guarantee.APPROXIMATE
         return guarantee
+
+
+def _behind(choice: Choice, method: Method) -> Floats:
+    """(4, patterns): ``n_calibration, guarantee, n_behind, n_shared``, as in `Compared`."""
+    figures = np.empty((4, len(choice.n_rows)))
+    figures[0] = figures[2] = choice.n_rows
+    figures[1] = int(method.guarantee) if choice.guarantee is None else choice.guarantee
+    figures[3] = choice.n_rows if choice.n_shared is None else choice.n_shared
+    figures[2:] *= method.sample.units_per_row
+    return figures

@@ -1,5 +1,6 @@
 """Results with a row for each input row, on pandas frames."""
 
+import functools
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -31,7 +32,15 @@ def _frame(
     columns |= patterns.describe(answers.masks, predictor.blueprint.variables)
     columns["n_calibration"] = answers.n_calibration
     columns["guarantee"] = patterns.text_column(GUARANTEES, answers.guarantee)
-    return pd.DataFrame(columns, index=index.copy(), copy=False)
+    # Turning the names into an index takes pandas longer than all the rest, so that is done once.
+    frame = pd.DataFrame(dict(enumerate(columns.values())), index=index.copy(), copy=False)
+    frame.columns = _header(tuple(columns)).copy()
+    return frame
+
+
+@functools.lru_cache(maxsize=64)
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def _numbers(predictor: Predictor, call: str, instead: str) -> Numbers:

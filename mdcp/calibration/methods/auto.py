@@ -39,6 +39,12 @@ _POOL_BUDGET = 0.01
 _WEIGHT_MARGIN = 1.5
 # Searching more rows than this for donors costs more time than their gaps save width.
 _MOST_DONORS = 1 << 15
+# A service asks for one row at a time, so the routes of this many patterns are kept.
+_KEPT_ROUTES = 1_024
+
+# For each pattern: its own cell, whether that is common, the mask that it is compared under, and
+# with how many rows.
+_Route = tuple[Ints, Bools, Words, Ints]
 
 
 def common_rows(level: float) -> int:
@@ -72,6 +78,7 @@ class Auto(Method):
         self.own = Mondrian(sample, setup)
         self.lacking = masks.decode(sample.masks, sample.n_variables).sum(axis=0)
         self._plans: dict[int, _Plan] = {}
+        self._route_of_one = functools.lru_cache(_KEPT_ROUTES)(self._route_from_bytes)
 
     @classmethod
     def learn(cls, training: Callable[[int], Sample], n_variables: int) -> Floats:
@@ -143,37 +150,49 @@ class Auto(Method):
         return plan
 
     def choose(self, query: Query, patterns: Blocks, level: float, step: int = 0) -> Choice:
-        plan = self._plan(step)
-        cell = self.own.find(query.keys(patterns))
-        common, counts = plan.common[cell], self.own.cells.sizes[cell]
-        guarantee = np.where(common, Guarantee.PATTERN, Guarantee.PATTERN_IF_MCAR)
-        n_shared, grown = np.full(len(cell), np.inf), patterns.masks.copy()
-        if not common.all():
-            grown[~common], counts[~common] = self._borrow(patterns.masks[~common], plan)
-            n_shared[~common] = np.maximum(counts[~common], plan.pool.sizes[0])
-
-        # Rows that are too few for this level give their widest set, and more rows are added.
-        short = (counts < quantiles.rows_needed(level)) & (level > plan.level)
+        plan, keys = self._plan(step), query.keys(patterns)
+        cell, common, grown, counts = (
+            self._route_of_one(keys.tobytes(), step) if len(keys) == 1 else self._route(keys, plan)
+        )
+        counts, rare, pool = counts.copy(), ~common, int(plan.pool.sizes[0])
+        guarantee = np.where(common, int(Guarantee.PATTERN), int(Guarantee.PATTERN_IF_MCAR))
+        n_shared = np.where(common, np.inf, np.maximum(counts, pool))
         ready: list[Comparison] = []
         batches: list[Batch] = []
-        for extra in (False, True) if short.any() else (False,):
-            if len(chosen := np.flatnonzero(common & (short == extra))):
-                comparison = self.own.cells.compare(query, patterns.take(chosen), cell[chosen])
+
+        def add(chosen: Bools, extra: bool) -> None:
+            if (own := chosen & common).any():
+                comparison = self.own.cells.compare(query, patterns.where(own), cell[own])
                 ready.append(replace(comparison, extra=extra, steadied=True))
-            if len(chosen := np.flatnonzero(~common & (short == extra))):
-                found = self._batches(query, patterns.take(chosen), grown[chosen], counts[chosen])
+            if (lent := chosen & rare).any():
+                found = self._batches(query, patterns.where(lent), grown[lent], counts[lent])
                 # A large pool already keeps a rare pattern's threshold from being low.
-                changes = {"extra": extra, "steadied": plan.pool.sizes[0] < plan.plenty}
-                batches += [functools.partial(_changed, batch, changes) for batch in found]
-        if plan.pool.sizes[0] > plan.spare and not common.all():
-            pooled = plan.pool.compare(query, patterns.take(np.flatnonzero(~common)))
+                changes = {"extra": extra, "steadied": pool < plan.plenty}
+                batches.extend(functools.partial(_changed, batch, changes) for batch in found)
+
+        short = counts < (quantiles.rows_needed(level) if level > plan.level else 0)
+        add(~short, extra=False)
+        if pool > plan.spare and rare.any():
+            pooled = plan.pool.compare(query, patterns.where(rare))
             ready.append(replace(pooled, extra=True, spare=plan.spare))
         if short.any():
-            more = self.choose(query, patterns.take(np.flatnonzero(short)), level, step + 1)
+            # Rows that are too few for this level give their widest set, and more rows are added.
+            add(short, extra=True)
+            more = self.choose(query, patterns.where(short), level, step + 1)
             counts[short], guarantee[short] = more.n_rows, more.guarantee
             n_shared[short] = more.n_shared
             ready, batches = [*ready, *more.ready], [*batches, *more.batches]
         return Choice(counts, ready, batches, guarantee, n_shared)
+
+    def _route(self, keys: Words, plan: _Plan) -> _Route:
+        cell = self.own.find(keys)
+        common, counts, grown = plan.common[cell], self.own.cells.sizes[cell], keys[:, :-1].copy()
+        if not common.all():
+            grown[~common], counts[~common] = self._borrow(grown[~common], plan)
+        return cell, common, grown, counts
+
+    def _route_from_bytes(self, key: bytes, step: int) -> _Route:
+        return self._route(np.frombuffer(key, np.uint64)[None], self._plan(step))
 
     def _borrow(self, patterns: Words, plan: _Plan) -> tuple[Words, Ints]:
         """For each rare pattern, the mask under which it borrows rows, and their number."""
@@ -199,7 +218,7 @@ class Auto(Method):
     def _batches(self, query: Query, patterns: Blocks, grown: Words, counts: Ints) -> list[Batch]:
         # Patterns that come to the same mask and rows share the work.
         alike, first = masks.group_by(grown, counts)
-        patterns = patterns.take(alike.rows)
+        patterns = patterns if len(patterns) == 1 else patterns.take(alike.rows)
         merged = Blocks(alike.masks, patterns.offsets[alike.offsets], patterns.rows)
         return self.borrower.batches(query, merged, counts[first])
 
