@@ -9,7 +9,7 @@ import pandas as pd
 
 from mdcp import frames, masks
 from mdcp.arrays import Ints
-from mdcp.errors import once_each
+from mdcp.errors import OptionError, once_each
 from mdcp.evaluation.folds import Problem
 from mdcp.evaluation.tasks import run_all
 from mdcp.pipeline.options import Options
@@ -53,6 +53,8 @@ def cross_predict(
     >>> found.groupby("fold").size().tolist()
     [200, 200, 200]
     """
+    if isinstance(options.get("model"), list | dict) or isinstance(options.get("method"), list):
+        raise OptionError("cross_predict takes one model and one method. Call it once for each.")
     with once_each():
         problem = Problem.read(
             formula, data, cv, groups=groups, weights=weights, random_state=random_state,

@@ -93,7 +93,10 @@ def _checked(outcome: Outcome, sets: Answers, unbounded: Bools, y: np.ndarray) -
 def rows_to_test(
     predictor: Predictor, frame: pd.DataFrame, weights: Hashable | None
 ) -> pd.DataFrame:
-    """The rows with an outcome and some weight. It warns if the fit was made from them."""
+    """The rows with an outcome and some weight, less any totals. It warns of the fitting rows."""
+    names = [*predictor.outcome.response.variables, *predictor.blueprint.variables]
+    if len(totals := frames.find_totals(frame, names)):
+        frame = frame.iloc[np.delete(np.arange(len(frame)), totals)]
     frame = predictor.blueprint.with_outcome(frame)
     if predictor.has_seen(frame):
         warn(

@@ -158,6 +158,40 @@ def test_bad_options_are_explained(fit, options, message):
         fit.coverage(TEST, **options)
 
 
+@pytest.mark.parametrize("role", [{"groups": "id"}, {"weights": "w"}])
+def test_clustered_or_weighted_calibration_rows_count_for_less(role):
+    """600 rows that are worth about 40 cannot tell a coverage of 0.85 from 0.9."""
+    held = TRAIN[900:].assign(id=np.arange(600) // 15, w=np.where(np.arange(600) < 30, 100, 1))
+    training = TRAIN[:900].assign(id=100 + np.arange(900), w=1)
+    rows = make_gaussian_regression(4000, d=5, random_state=9)
+
+    def verdict(share, **options):
+        options |= {"model": "linear", "method": "split", "calibration": held}
+        fit = mdcp.regress("y ~ x1 + x2 + x3 + x4 + x5", training, **options)
+        y = fit.predict(rows)["prediction"] + 99 * (rows.index >= share * 4000)
+        return fit.coverage(rows.assign(y=y), None)["verdict"].item()
+
+    assert verdict(0.85) == verdict(0.7, **role) == "undercovers"
+    assert verdict(0.85, **role) == "ok"
+
+
+def test_a_totals_row_is_no_test_row(fit):
+    rows = ROWS[1500:1700]
+    with pytest.warns(DataWarning, match="totals"):
+        found = fit.performance(pd.concat([rows, rows.sum().to_frame().T]))
+    pd.testing.assert_frame_equal(found, fit.performance(rows))
+
+
+def test_a_shortfall_over_many_rare_patterns_is_seen():
+    verdicts = []
+    for seed in range(10):
+        rows = make_gaussian_regression(3800, missing=0.3, random_state=seed)
+        fit = mdcp.regress("y ~ .", rows[:800], model="linear")
+        y = fit.predict(rows[800:])["prediction"] + 99 * (np.arange(3000) >= 2460)
+        verdicts.append(fit.coverage(rows[800:].assign(y=y), None)["verdict"].item())
+    assert verdicts == ["undercovers"] * 10
+
+
 def flagged_tables(repeats, **options):
     """The workload of Zaffran et al.: 2,000 test rows as they come, and 500 of the worst mask."""
     flagged = []
