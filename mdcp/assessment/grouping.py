@@ -40,7 +40,7 @@ def concatenated(parts: Sequence[T]) -> T:
     return type(parts[0])(*(np.concatenate([vars(p)[name] for p in parts]) for name in names))
 
 
-def number(*labels: Ints) -> tuple[Ints, Ints]:
+def number(*labels: np.ndarray) -> tuple[Ints, Ints]:
     """Number the distinct combinations of labels. Return each row's number, and the first rows."""
     return masks.number(np.column_stack([label.astype(np.uint64) for label in labels]))
 
@@ -163,6 +163,11 @@ class Grouping:
             else:
                 keys[name] = column.take(first).reset_index(drop=True)
         return Groups(masks.inverse(order)[ids], keys, shown[first])
+
+
+def sum_by(ids: Ints, values: np.ndarray, count: int = 0) -> Floats:
+    """The sum of the values for each id, of which there are at least ``count``."""
+    return np.bincount(ids, values, count).astype(float, copy=False)
 
 
 def share_of_cluster(clusters: Ints, n: Floats | None = None) -> Floats:

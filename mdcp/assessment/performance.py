@@ -51,7 +51,7 @@ class NumberScores:
             for probability, quantile in zip(PROBABILITIES, quantiles, strict=True)
         )
         width, penalty = upper - lower, 2 / (1 - level)
-        crps = 2 * pinball / len(PROBABILITIES)
+        crps = 2 * np.asarray(pinball) / len(PROBABILITIES)
         return cls(y, prediction, width + penalty * outside, penalty * _TYPICAL_MISS * width, crps)
 
     def metrics(self, sample: Sample) -> dict[str, Estimate]:

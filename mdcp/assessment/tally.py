@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mdcp.arrays import Bools, Floats, Ints, Words
-from mdcp.assessment.grouping import Grouping, number, share_of_cluster
+from mdcp.assessment.grouping import Grouping, number, share_of_cluster, sum_by
 
 # The power of the weights in each sum, where it is not 1.
 _POWERS = {"n": 0, "n_covered": 0, "n_infinite": 0, "square": 2, "missed_square": 2}
@@ -111,10 +111,10 @@ def _scaled(sums: dict[str, Floats], factor: Floats | float) -> dict[str, Floats
 
 
 def _add(sums: dict[str, Any], ids: Ints, count: int) -> dict[str, Floats]:
-    return {name: np.bincount(ids, values, count) for name, values in sums.items()}
+    return {name: sum_by(ids, values, count) for name, values in sums.items()}
 
 
 def _joint(values: Floats, *labels: np.ndarray) -> Floats:
     """For each cell, the sum over all the cells that have its labels."""
     ids, _ = number(*labels)
-    return np.bincount(ids, values)[ids]
+    return sum_by(ids, values)[ids]

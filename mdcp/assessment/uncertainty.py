@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from mdcp.arrays import Floats, Ints
-from mdcp.assessment.grouping import Grouping, number, share_of_cluster
+from mdcp.assessment.grouping import Grouping, number, share_of_cluster, sum_by
 
 CONFIDENCE = 0.95
 
@@ -77,7 +77,7 @@ class Sample:
         return largest
 
     def total(self, values: np.ndarray) -> Floats:
-        return np.bincount(self.group, self.weight * values, self.n_groups)
+        return sum_by(self.group, self.weight * values, self.n_groups)
 
     def mean(self, values: np.ndarray) -> Floats:
         # The weights' own sum is 1 only up to rounding, and a mean of ones must be exactly 1.
@@ -119,10 +119,10 @@ class Sample:
         return 1 - _TAIL ** (1 / self.effective_rows())
 
     def _by_unit(self, values: Floats) -> Floats:
-        return np.bincount(self.unit, values, len(self.group_of_unit))
+        return sum_by(self.unit, values, len(self.group_of_unit))
 
     def _over_units(self, values: Floats) -> Floats:
-        return np.bincount(self.group_of_unit, values, self.n_groups)
+        return sum_by(self.group_of_unit, values, self.n_groups)
 
 
 def as_share(share: Floats, margin: Floats, fewest: Floats, most: Floats) -> Estimate:

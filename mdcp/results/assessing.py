@@ -73,7 +73,12 @@ class Assessing(FitBase):
         2      (rare)      ok
         """
         names = read_by(by, min_rows, coverage.COLUMNS)
-        options = {"names": names, "level": level, "weights": weights, "min_rows": min_rows}
+        options: dict[str, Any] = {
+            "names": names,
+            "level": level,
+            "weights": weights,
+            "min_rows": min_rows,
+        }
         read = partial(checking.tally, self.predictor, **options)
         return _by_group(read, checking.tables(self.predictor, level).full, data)
 
@@ -110,6 +115,11 @@ class Assessing(FitBase):
         2     r2       0.9       0.9        0.9  3000
         """
         names = read_by(by, min_rows, performance.COLUMNS)
-        options = {"names": names, "level": level, "weights": weights, "min_rows": min_rows}
+        options: dict[str, Any] = {
+            "names": names,
+            "level": level,
+            "weights": weights,
+            "min_rows": min_rows,
+        }
         read = partial(checking.scored, self.predictor, **options)
         return _by_group(read, lambda scored: scored.table(self.variables), data)

@@ -121,6 +121,18 @@ def test_intervals_hold_the_true_value_95_times_in_100(kind, size, spread):
     assert held.between(0.91, 0.985).all(), held
 
 
+def test_a_mean_loss_has_students_interval_on_the_log_scale():
+    errors = np.array([1.0, 1.1, 1.3, 1.4])
+    found = table(numbers(errors, np.zeros(4))).loc[(0, "mae")]
+    factor = np.exp(stats.t.ppf(0.975, 3) * stats.sem(errors) / 1.2)
+    assert found[:3].tolist() == pytest.approx([1.2, 1.2 / factor, 1.2 * factor])
+
+
+def test_an_auc_from_a_single_event_says_little():
+    found = table(labels(np.arange(1000) == 800, np.arange(1, 1001) / 1001)).loc[(0, "auc")]
+    assert found["estimate"] == pytest.approx(800 / 999) and found["conf_low"] < 0.05
+
+
 def test_few_rows_leave_room_for_events_that_they_do_not_show():
     calm = table(labels([0] * 20, np.linspace(0.04, 0.06, 20))).loc[0]
     assert calm.loc["brier", "conf_high"] > 0.05 * 0.95
