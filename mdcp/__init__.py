@@ -23,6 +23,8 @@ if TYPE_CHECKING:
         PatternLogistic,
     )
 
+__version__ = "0.2.0"
+
 __all__ = [
     "ClassificationFit",
     "ConformalClassifier",

@@ -32,6 +32,10 @@ class LimitError(MdcpError, ValueError):
     """The input is past a stated limit."""
 
 
+class StorageError(MdcpError, ValueError):
+    """A fit cannot be saved, or a file or a pickle cannot be opened."""
+
+
 class InputTypeError(MdcpError, TypeError):
     """An argument is the wrong kind of object."""
 

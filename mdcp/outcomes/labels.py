@@ -35,7 +35,7 @@ class Labels(Outcome):
     score: LabelScore
     by_class: bool
     n_training: Ints
-    unseen_share: float
+    unseen_share: float = 0.0
 
     call, sets_name, size_column = "classify", "label sets", "mean_set_size"
     covering, when_unbounded = "Sets hold the true label", "some labels cannot be ruled out"
@@ -47,13 +47,16 @@ class Labels(Outcome):
     ) -> Self:
         given = [response.labels(part.frame).iloc[part.rows] for part in (training, *others)]
         labels = frames.Labels.learn(joined := pd.concat(given))
-        y, classes = labels.encode(joined), labels.classes
-        trained, others_n = (
-            np.bincount(part, minlength=len(classes)) for part in np.split(y, [len(training)])
-        )
-        _warn_absent(classes, trained, others_n if others else trained)
-        unseen_share = float(np.count_nonzero(trained + others_n == 1) / len(y))
-        return cls(response, labels, options["score"], options["by_class"], trained, unseen_share)
+        y, held = np.split(labels.encode(joined), [len(training)])
+        trained = np.bincount(y, minlength=len(labels.classes))
+        return cls(response, labels, options["score"], options["by_class"], trained).beside(held)
+
+    def beside(self, held: Ints) -> Self:
+        """With what the classes of the rows that did not train tell, if there are any such rows."""
+        trained, n_held = self.n_training, np.bincount(held, minlength=len(self.classes))
+        _warn_absent(self.classes, trained, n_held if len(held) else trained)
+        counts = trained + n_held
+        return replace(self, unseen_share=float(np.count_nonzero(counts == 1) / counts.sum()))
 
     @property
     def name(self) -> str:

@@ -56,6 +56,7 @@ class Calibration:
         found = [
             options.method_class.caveat,
             "each row both trains and calibrates" if options.folds else None,
+            "the model learned from some of the calibration rows" if self.held_out.reused else None,
             None if options.weights is None else "it rests on the weights being right",
             self.blueprint.outcome.caveat,
         ]

@@ -15,6 +15,7 @@ from mdcp.errors import InfiniteBoundWarning, once_each, warn
 from mdcp.formula import Formula
 from mdcp.frames.copies import Fingerprints
 from mdcp.outcomes import Outcome
+from mdcp.pickling import Versioned
 from mdcp.pipeline.blueprint import Blueprint
 from mdcp.pipeline.calibrate import Calibration
 from mdcp.pipeline.options import Options
@@ -72,8 +73,8 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class Predictor:
-    """``fingerprints`` recognise the rows that the fit was made from."""
+class Predictor(Versioned):
+    """``fingerprints`` recognise the training rows, and calibration rows split from them."""
 
     calibration: Calibration
     flow: Flow
@@ -187,11 +188,17 @@ class Predictor:
                 covered[own] = self.outcome.covers(forecast.sets[0].values, rows.y)
         return covered
 
-    def has_seen(self, frame: pd.DataFrame) -> bool:
-        """Whether these rows, which have an outcome, include those that the fit was made from."""
+    def has_seen(self, frame: pd.DataFrame, calibration: bool = True) -> bool:
+        """Whether these rows, which have an outcome, include those that the fit was made from.
+
+        Without ``calibration``, calibration rows that came in a frame of their own do not count.
+        """
         design, outcome = self.blueprint.design, self.outcome
         values = design.values(design.read(frame), slice(None))
-        return self.fingerprints.found_in(values, outcome.comparable(outcome.read(frame)))
+        y, known = outcome.comparable(outcome.read(frame)), [self.fingerprints]
+        if calibration and self.options.separate:
+            known.append(Fingerprints.of(self.calibration.rows.values, self.calibration.rows.y))
+        return any(each.found_in(values, y) for each in known)
 
     def _warn_unbounded(self, forecast: Forecast, level: float) -> None:
         options, rows = self.options, forecast.unbounded.any(axis=0)

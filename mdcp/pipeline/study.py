@@ -30,7 +30,8 @@ class Flow:
     """The rows that were passed, calibration frame included, and what became of them.
 
     ``n_repeated`` rows were copies of a calibration row, and were left out. ``marks`` counts, by
-    column, the cells such as "?" that were read as gaps.
+    column, the cells such as "?" that were read as gaps. Once a fit is ``recalibrated``, the rows
+    are those that trained it, the ``n_adjusting`` that corrected it, and the rest of the new frame.
     """
 
     n_rows: int
@@ -40,16 +41,22 @@ class Flow:
     n_repeated: int
     n_training: int
     marks: dict[str, dict[Any, int]]
+    recalibrated: bool = False
+    n_adjusting: int = 0
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Calibration rows. ``fold``, ``allocated`` and ``prevalence`` are as in `Split`."""
+    """Calibration rows. ``fold``, ``allocated`` and ``prevalence`` are as in `Split`.
+
+    They are ``reused`` if the model is known to have learned from some of them.
+    """
 
     rows: Rows
     fold: Ints
     allocated: Bools
     prevalence: Floats
+    reused: bool = False
 
     @classmethod
     def plain(cls, rows: Rows) -> Self:
@@ -76,7 +83,7 @@ def prepare(formula: Formula, data: pd.DataFrame, calibration: Any, options: Opt
     response, roles = formula.response, (options.groups, options.weights)
     with frames.remembering():
         sources = [Source.read(frame, response, formula.variables, *roles) for frame in given]
-        strata = _learn_strata(sources, options)
+        strata = learn_strata(sources, options)
         training, training_fold, held, of_held = _divide(sources, formula, strata, options)
         blueprint, training_rows, held_rows = _learn(formula, training, held, strata, options)
         marks = frames.count_marks(training.frame, [*response.variables, *blueprint.variables])
@@ -85,7 +92,7 @@ def prepare(formula: Formula, data: pd.DataFrame, calibration: Any, options: Opt
     distinct = [
         training_rows if training.units is None else training_rows.take(training.numbered()[1])
     ]
-    distinct += [] if options.folds else [held_rows]
+    distinct += [] if options.folds or options.separate else [held_rows]
     values, y = (
         np.vstack([rows.values for rows in distinct]),
         np.hstack([rows.y for rows in distinct]),
@@ -150,7 +157,7 @@ def _learn(
         options.groups,
         options.weights,
         strata,
-        1.0 if training.weights is None else float(np.quantile(training.weights, _LARGE_WEIGHT)),
+        large_weight(training.weights),
         tuple(name for name in map(column_name, training.frame) if name not in design.variables),
     )
     return blueprint, training_rows, held_rows
@@ -178,7 +185,11 @@ def _apart(data: Source, calibration: Source, formula: Formula, options: Options
     return data.take(~shared)
 
 
-def _learn_strata(sources: Sequence[Source], options: Options) -> Strata | None:
+def large_weight(weights: Floats | None) -> float:
+    return 1.0 if weights is None else float(np.quantile(weights, _LARGE_WEIGHT))
+
+
+def learn_strata(sources: Sequence[Source], options: Options) -> Strata | None:
     if not options.strata:
         return None
     columns = [pd.concat([source.column(name) for source in sources]) for name in options.strata]

@@ -7,10 +7,11 @@ from mdcp.results.assessing import Assessing
 from mdcp.results.describing import Describing
 from mdcp.results.measuring import Measuring
 from mdcp.results.predicting import Predicting
+from mdcp.results.serving import Serving
 from mdcp.results.showing import Showing
 
 
-class Fit(Predicting, Assessing, Measuring, Describing, Showing):
+class Fit(Predicting, Assessing, Measuring, Serving, Describing, Showing):
     """A trained and calibrated model. Each base class holds one group of its methods."""
 
 

@@ -15,6 +15,7 @@ from mdcp import frames, threads
 from mdcp.errors import DataError, InputTypeError, MdcpError, OptionError
 from mdcp.frames import Encoding, PlainEncoding
 from mdcp.models import Rows, Task
+from mdcp.pickling import Versioned
 from mdcp.pipeline.blueprint import build
 from mdcp.scikit.targets import Target
 
@@ -52,7 +53,7 @@ def _from_array(X: Any, argument: str, least_rows: int) -> pd.DataFrame:
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
 
 
-class TableEstimator(BaseEstimator):
+class TableEstimator(Versioned, BaseEstimator):
     """An estimator whose design is that of the formula ``y ~ .``.
 
     After a fit to a frame, a frame's columns are found by name. Otherwise they go by position.
