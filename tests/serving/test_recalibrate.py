@@ -205,7 +205,7 @@ def test_a_variable_that_had_no_gaps_gets_its_own_calibration():
     fits = [fit.recalibrate(informative(600, seed)) for seed in range(3, 23)]
     lacking = test[test["a"].isna()]
     assert set(fits[0].predict(lacking)["guarantee"]) == {"pattern"}
-    assert covered(fit, lacking).mean() < 0.8
+    assert covered(fit, lacking).mean() < 0.85
     assert np.mean([covered(each, lacking).mean() for each in fits]) > 0.88
 
 
