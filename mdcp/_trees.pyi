@@ -7,7 +7,7 @@ from mdcp.arrays import Bytes, Floats, Ints, Singles, Words
 
 LOSSES: tuple[str, ...]
 
-def place_edges(ordered: Floats, shares: Floats, edges: Floats, counts: Ints) -> None: ...
+def place_edges(ordered: Floats, shares: Floats, edges: Floats) -> None: ...
 def digitise(values: Floats, edges: Floats, out: Bytes) -> None: ...
 def gather(
     binned: Bytes, sources: Words, masks: Words, offsets: Ints, rows: Ints, out: Bytes
@@ -18,15 +18,13 @@ def score(features: Bytes, splits: NDArray[np.int32], values: Singles, total: Si
 class Grower:
     def __init__(
         self,
-        by_row: Bytes,
-        by_feature: Bytes,
+        features: Bytes,
         n_bins: Ints,
         y: Singles,
         weights: Singles,
         raw: Singles,
         train: Ints,
         loss: str,
-        cap: float,
         n_sampled: int,
         n_tried: int,
         slots: int,

@@ -19,11 +19,14 @@ cdef enum:
     MISSING = 255
     SLOTS = 64  # the most per histogram: bins 0 to 62, then the missing byte, as 255 & 63
     TILE = 1024  # rows scored together
+    WIDE = 16  # the outputs of the regression forest, which get a loop of their own
+    LARGEST_RATIO = 6  # past this multiple of its mean, a value pulls no harder on a gamma fit
+    SOFTMAX_ROWS = 32  # rows whose odds are taken together, so that few classes fill a vector
 
 cdef enum:
-    HUBER, LOGISTIC, SOFTMAX
+    SQUARED, GAMMA, LOGISTIC, SOFTMAX
 
-LOSSES = ("huber", "logistic", "softmax")
+LOSSES = ("squared", "gamma", "logistic", "softmax")
 
 
 cdef inline Py_ssize_t below(uint64_t* state, Py_ssize_t n) noexcept nogil:
@@ -40,11 +43,8 @@ cdef inline uint8_t bin_of(double value, const double* edges) noexcept nogil:
     return MISSING if value != value else <uint8_t>found
 
 
-def place_edges(
-    const double[:, ::1] ordered, const double[::1] shares, double[:, ::1] edges,
-    Py_ssize_t[::1] counts,
-):
-    """Put edges between distinct values of each sorted row of ``ordered``, and count its bins.
+def place_edges(const double[:, ::1] ordered, const double[::1] shares, double[:, ::1] edges):
+    """Put edges between distinct values of each sorted row of ``ordered``.
 
     A row with few values gets every such edge, and any other the first one past each share.
     """
@@ -64,7 +64,6 @@ def place_edges(
                     found += 1
                 while steps > most and passed < most and i >= shares[passed] * n:
                     passed += 1
-        counts[f] = found + 1
 
 
 def digitise(const double[:, :] values, const double[:, ::1] edges, uint8_t[:, ::1] out):
@@ -113,8 +112,8 @@ cdef vectorised add_trees(
                 find_leaves(features, stride, n, splits + 3 * depth * (t + k), depth, leaves[k])
             if q == 1:
                 add_four(tree, size, 1, leaves, n, total)
-            elif q == 2:
-                add_four(tree, size, 2, leaves, n, total)
+            elif q == WIDE:
+                add_four_wide(tree, size, leaves, n, total)
             else:
                 add_four(tree, size, q, leaves, n, total)
             t += 4
@@ -146,6 +145,25 @@ cdef inline void add_four(
         c, d = tree + 2 * size + q * leaves[2][i], tree + 3 * size + q * leaves[3][i]
         for k in range(q):
             total[q * i + k] += (a[k] + b[k]) + (c[k] + d[k])
+
+
+cdef inline void add_four_wide(
+    const float* tree, Py_ssize_t size, uint8_t[TILE]* leaves, Py_ssize_t n, float* total
+) noexcept nogil:
+    # The sum goes through a local array, which cannot overlap the trees, so that it takes vectors.
+    cdef Py_ssize_t i, k
+    cdef float four[WIDE]
+    cdef const float* a
+    cdef const float* b
+    cdef const float* c
+    cdef const float* d
+    for i in range(n):
+        a, b = tree + WIDE * leaves[0][i], tree + size + WIDE * leaves[1][i]
+        c, d = tree + 2 * size + WIDE * leaves[2][i], tree + 3 * size + WIDE * leaves[3][i]
+        for k in range(WIDE):
+            four[k] = (a[k] + b[k]) + (c[k] + d[k])
+        for k in range(WIDE):
+            total[WIDE * i + k] += four[k]
 
 
 def gather(
@@ -214,55 +232,101 @@ cdef vectorised add_gains(
     return 0
 
 
+cdef inline float quick_exp(float x) noexcept nogil:
+    # A series for exp(x / 256), squared eight times. It is within 0.3% where |x| is under 10.
+    cdef int _squaring
+    x = x if x > -40 else <float>-40
+    x = (x if x < 40 else <float>40) / 256
+    x = 1 + x * (1 + x / 2)
+    for _squaring in range(8):
+        x *= x
+    return x
+
+
+cdef vectorised differentiate_softmax(
+    const float* raw, const float* y, const float* weights, const int32_t* rows, Py_ssize_t n,
+    Py_ssize_t q, float* odds, float* derivatives,
+) noexcept nogil:
+    # Odds are taken against each row's own class, so their total is at least 1.
+    cdef Py_ssize_t start = 0, count, i, k
+    cdef const float* scores
+    cdef float* out
+    cdef float own, total, weight, chance
+    while start < n:
+        count = min(<Py_ssize_t>SOFTMAX_ROWS, n - start)
+        for i in range(count):
+            scores = raw + rows[start + i] * q
+            own = scores[<Py_ssize_t>y[rows[start + i]]]
+            for k in range(q):
+                odds[i * q + k] = scores[k] - own
+        for k in range(count * q):
+            odds[k] = quick_exp(odds[k])
+        for i in range(count):
+            total, weight = 0, weights[rows[start + i]]
+            out = derivatives + 2 * q * (start + i)
+            for k in range(q):
+                total += odds[i * q + k]
+            total = 1 / total
+            for k in range(q):
+                chance = odds[i * q + k] * total
+                out[k], out[q + k] = -weight * chance, weight * chance * (1 - chance)
+            out[<Py_ssize_t>y[rows[start + i]]] += weight
+        start += count
+    return 0
+
+
 @cython.final
 cdef class Grower:
     """Boosts on the ``train`` rows, and keeps ``raw`` current for all rows.
 
-    ``by_row`` is (rows, features) and ``by_feature`` its transpose. Each tree sees ``n_sampled``
-    rows and ``n_tried`` features. With several outputs, a tree's splits are chosen for one of them
-    and its leaves serve all. ``slots`` is a power of two above every feature's number of bins.
+    ``features`` is (features, rows). Each tree sees ``n_sampled`` rows and ``n_tried`` features.
+    With several outputs, a tree's splits are chosen for one of them and its leaves serve all.
+    ``slots`` is a power of two above every feature's number of bins.
     """
 
-    cdef const uint8_t[:, ::1] by_row, by_feature
+    cdef const uint8_t[:, ::1] features
+    cdef uint8_t[:, ::1] seen  # (sampled rows, tried features)
     cdef const Py_ssize_t[::1] n_bins
     cdef const float[::1] y, weights
+    cdef float[::1] odds
     cdef float[:, ::1] raw, sums
     cdef float[:, :, ::1] derivatives
-    cdef int32_t[::1] train, order, spare, tried
+    cdef int32_t[::1] train, sample, order, spare, tried
     cdef Pair[::1] pairs, histograms
     cdef Py_ssize_t loss, n_sampled, n_tried, slots, depth, q
-    cdef float cap, rate, penalty
+    cdef float rate, penalty
     cdef uint64_t state
 
     def __init__(
-        self, by_row, by_feature, n_bins, y, weights, raw, train, loss, cap, n_sampled, n_tried,
-        slots, depth, rate, penalty, seed,
+        self, features, n_bins, y, weights, raw, train, loss, n_sampled, n_tried, slots,
+        depth, rate, penalty, seed,
     ):
-        self.by_row, self.by_feature, self.n_bins = by_row, by_feature, n_bins
+        self.features, self.n_bins = features, n_bins
         self.y, self.weights, self.raw, self.q = y, weights, raw, raw.shape[1]
-        self.loss, self.cap = LOSSES.index(loss), cap
+        self.loss = LOSSES.index(loss)
         self.n_sampled, self.n_tried, self.slots = n_sampled, n_tried, slots
         self.depth, self.rate, self.penalty, self.state = depth, rate, penalty, seed
         self.train = train.astype(np.int32)
-        self.tried = np.arange(by_row.shape[1], dtype=np.int32)
-        self.order, self.spare = np.empty((2, n_sampled), np.int32)
+        self.tried = np.arange(features.shape[0], dtype=np.int32)
+        self.sample, self.order, self.spare = np.empty((3, n_sampled), np.int32)
+        self.seen = np.empty((n_sampled, n_tried), np.uint8)
         self.derivatives = np.empty((n_sampled, 2, self.q), np.float32)
         self.sums = np.empty((2, self.q), np.float32)
+        self.odds = np.empty(SOFTMAX_ROWS * self.q, np.float32)
         self.pairs = np.empty(n_sampled, PAIR)
         self.histograms = np.empty((n_tried * slots) << depth, PAIR)
 
     def grow(self, int32_t[:, :, ::1] splits, float[:, :, ::1] values):
         """Grow a tree for each entry of ``splits`` (depth, 3) and ``values`` (leaves, q)."""
-        cdef Py_ssize_t t, start, n = self.by_row.shape[0]
+        cdef Py_ssize_t t, start, n = self.features.shape[1]
         with nogil:
             for t in range(splits.shape[0]):
-                self.draw(&self.train[0], self.train.shape[0], self.n_sampled)
-                self.draw(&self.tried[0], self.tried.shape[0], self.n_tried)
+                self.draw()
                 self.differentiate()
                 self.choose_splits(&splits[t, 0, 0], &values[t, 0, 0])
                 start = 0
                 while start < n:
-                    add_trees(&self.by_feature[0, start], n, min(<Py_ssize_t>TILE, n - start),
+                    add_trees(&self.features[0, start], n, min(<Py_ssize_t>TILE, n - start),
                               &splits[t, 0, 0], &values[t, 0, 0], 1, self.depth, self.q,
                               &self.raw[start, 0])
                     start += TILE
@@ -277,11 +341,13 @@ cdef class Grower:
         return total
 
     cdef inline float loss_of(self, float y, const float* raw) noexcept nogil:
-        cdef float cap = self.cap, size, top = -INFINITY, total = 0
+        cdef float ratio, cap = LARGEST_RATIO, top = -INFINITY, total = 0
         cdef Py_ssize_t k
-        if self.loss == HUBER:
-            size = abs(y - raw[0])
-            return min(size, cap) * (size - min(size, cap) / 2)
+        if self.loss == SQUARED:
+            return (y - raw[0]) * (y - raw[0]) / 2
+        if self.loss == GAMMA:
+            ratio = y * expf(-raw[0])
+            return raw[0] + (ratio if ratio <= cap else cap * (1 + logf(ratio / cap)))
         if self.loss == LOGISTIC:
             return log1pf(expf(-abs(raw[0]))) + max(raw[0], 0) - y * raw[0]
         for k in range(self.q):
@@ -290,41 +356,48 @@ cdef class Grower:
             total += expf(raw[k] - top)
         return logf(total) + top - raw[<Py_ssize_t>y]
 
-    cdef void draw(self, int32_t* items, Py_ssize_t n, Py_ssize_t count) noexcept nogil:
-        # A partial shuffle leaves a random sample at the front.
-        cdef Py_ssize_t i, j
+    cdef void draw(self) noexcept nogil:
+        # One row comes from each stretch of the training rows, so that memory is read in order. The
+        # stretches start at a random row, which gives every row the same chance.
+        cdef Py_ssize_t i, f, j, n = self.train.shape[0], m = self.n_sampled, width = self.n_tried
         cdef uint64_t state = self.state
-        for i in range(count):
-            j = i + below(&state, n - i)
-            items[i], items[j] = items[j], items[i]
+        cdef Py_ssize_t first = below(&state, n), start = first, stop
+        cdef double stretch = <double>n / m
+        cdef int32_t* tried = &self.tried[0]
+        cdef int32_t* sample = &self.sample[0]
+        cdef const uint8_t* column
+        cdef uint8_t* seen = &self.seen[0, 0]
+        for i in range(m):
+            stop = first + min(<Py_ssize_t>((i + 1) * stretch + 0.5), n)
+            j = start + below(&state, stop - start)
+            sample[i], start = self.train[j if j < n else j - n], stop
+        for f in range(width):
+            j = f + below(&state, self.tried.shape[0] - f)
+            tried[f], tried[j] = tried[j], tried[f]
+            column = &self.features[tried[f], 0]
+            for i in range(m):
+                seen[i * width + f] = column[sample[i]]
         self.state = state
 
     cdef void differentiate(self) noexcept nogil:
         # Weighted negative gradients, and curvatures, of the sampled rows.
-        cdef Py_ssize_t i, k, row, q = self.q, focus
-        cdef float* g
-        cdef float* h
-        cdef const float* raw
-        cdef float y, weight, chance, top, total
-        for i in range(self.n_sampled):
-            row = self.train[i]
-            raw, y, weight = &self.raw[row, 0], self.y[row], self.weights[row]
-            g, h = &self.derivatives[i, 0, 0], &self.derivatives[i, 1, 0]
-            if self.loss == HUBER:
-                g[0], h[0] = weight * min(max(y - raw[0], -self.cap), self.cap), weight
-            elif self.loss == LOGISTIC:
-                chance = 1 / (1 + expf(-raw[0]))
-                g[0], h[0] = weight * (y - chance), weight * chance * (1 - chance)
+        cdef Py_ssize_t i, row, q = self.q, focus
+        cdef float* pair
+        cdef float y, weight, chance, ratio, raw
+        if self.loss == SOFTMAX:
+            differentiate_softmax(&self.raw[0, 0], &self.y[0], &self.weights[0], &self.sample[0],
+                                  self.n_sampled, q, &self.odds[0], &self.derivatives[0, 0, 0])
+        for i in range(self.n_sampled if self.loss != SOFTMAX else 0):
+            row, pair = self.sample[i], &self.derivatives[i, 0, 0]
+            raw, y, weight = self.raw[row, 0], self.y[row], self.weights[row]
+            if self.loss == SQUARED:
+                pair[0], pair[1] = weight * (y - raw), weight
+            elif self.loss == GAMMA:
+                ratio = min(y * expf(-raw), <float>LARGEST_RATIO)
+                pair[0], pair[1] = weight * (ratio - 1), weight
             else:
-                top, total = raw[0], 0
-                for k in range(q):
-                    top = max(top, raw[k])
-                for k in range(q):
-                    g[k] = expf(max(raw[k] - top, -30.0))
-                    total += g[k]
-                for k in range(q):
-                    chance = g[k] / total
-                    g[k], h[k] = weight * ((k == y) - chance), weight * chance * (1 - chance)
+                chance = 1 / (1 + expf(-raw))
+                pair[0], pair[1] = weight * (y - chance), weight * chance * (1 - chance)
         focus = self.choose_output() if q > 1 else 0
         for i in range(self.n_sampled):
             self.pairs[i] = Pair(self.derivatives[i, 0, focus], self.derivatives[i, 1, focus])
@@ -351,17 +424,20 @@ cdef class Grower:
         # Cumulative sums by bin, for the sampled rows order[start:stop].
         cdef Py_ssize_t i, f, b, n_tried = self.n_tried, slots = self.slots
         cdef const int32_t* tried = &self.tried[0]
+        cdef const uint8_t* seen = &self.seen[0, 0]
         cdef const uint8_t* row
         cdef Pair pair
         cdef Pair* slot
+        cdef Pair* bins
         memset(histogram, 0, n_tried * slots * sizeof(Pair))
         if start == stop:
             return
         for i in range(start, stop):
-            row, pair = &self.by_row[self.train[self.order[i]], 0], self.pairs[self.order[i]]
+            row, pair, bins = seen + self.order[i] * n_tried, self.pairs[self.order[i]], histogram
             for f in range(n_tried):
-                slot = histogram + f * slots + (row[tried[f]] & (slots - 1))
+                slot = bins + (row[f] & (slots - 1))
                 slot[0] = Pair(slot.gradient + pair.gradient, slot.curvature + pair.curvature)
+                bins += slots
         for f in range(n_tried):
             slot = histogram + f * slots
             pair = slot[0]
@@ -399,7 +475,7 @@ cdef class Grower:
                             # of units does not change the tree.
                             best = gains[i * SLOTS + b] * 1.0001 + 1e-7
                             # After the last bin the cut is on missingness, whatever the value.
-                            splits[0], splits[1] = self.tried[f], i
+                            splits[0], splits[1] = f, i
                             splits[2] = b + i if b + 1 < n_bins else MISSING - 1
             for node in range((1 << level) - 1, -1, -1):
                 starts[2 * node + 2] = starts[node + 1]
@@ -417,23 +493,23 @@ cdef class Grower:
                 if starts[small + 1] > starts[small]:
                     subtract(<float*>parent, <float*>unused, 2 * size)
                 unused += size
+            splits[0] = self.tried[splits[0]]
             splits += 3
         self.set_leaves(starts, values)
 
     cdef Py_ssize_t partition(
         self, Py_ssize_t start, Py_ssize_t stop, const int32_t* split
     ) noexcept nogil:
-        cdef const uint8_t* column = &self.by_feature[split[0], 0]
+        cdef const uint8_t* column = &self.seen[0, split[0]]
         cdef uint8_t shift = split[1], cut = split[2]
         cdef int32_t* order = &self.order[0]
         cdef int32_t* spare = &self.spare[0]
-        cdef const int32_t* train = &self.train[0]
-        cdef Py_ssize_t i, left = start, right = 0
+        cdef Py_ssize_t i, left = start, right = 0, width = self.n_tried
         cdef int32_t item
         cdef bint goes_right
         for i in range(start, stop):
             item = order[i]
-            goes_right = <uint8_t>(column[train[item]] + shift) > cut
+            goes_right = <uint8_t>(column[item * width] + shift) > cut
             order[left], spare[right] = item, item
             left += not goes_right
             right += goes_right
@@ -444,7 +520,16 @@ cdef class Grower:
         cdef Py_ssize_t leaf, i, k, q = self.q
         cdef float* sums = &self.sums[0, 0]
         cdef const float* derivative
+        cdef Pair total, pair
         for leaf in range(1 << self.depth):
+            if q == 1:
+                # Sums in registers are several times faster than those in memory.
+                total = Pair(0, self.penalty)
+                for i in range(starts[leaf], starts[leaf + 1]):
+                    pair = self.pairs[self.order[i]]
+                    total = Pair(total.gradient + pair.gradient, total.curvature + pair.curvature)
+                values[leaf] = self.rate * total.gradient / total.curvature
+                continue
             memset(sums, 0, 8 * q)
             for i in range(starts[leaf], starts[leaf + 1]):
                 derivative = &self.derivatives[self.order[i], 0, 0]

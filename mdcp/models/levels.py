@@ -15,7 +15,7 @@ from mdcp.models.training_set import inner_parts
 # Up to this many indicator columns are cheap, and let trees treat each level in its own way.
 _MOST_INDICATORS = 15
 # Rounds of fitting the other columns and each category in turn.
-_SWEEPS = 4
+_SWEEPS = 12
 
 
 @dataclass(frozen=True)

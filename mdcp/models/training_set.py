@@ -23,8 +23,10 @@ _FOLDS = ((2_000, 5, 5), (20_000, 4, 4), (math.inf, 10, 2))
 _FEWER_FOLDS = ((20_000, 2, 2), (math.inf, 10, 1))
 # Boosted trees get one more level each time the rows grow by this factor, within these depths.
 _ROWS_PER_LEVEL, _DEPTHS = 4.6, (2, 6)
-# A column has about the square root of the rows as bins, within these limits.
-_BINS = (15, 63)
+# Below so many rows, a column has this many bins. Fewer are faster, and fit less noise.
+_BINS = ((1_000, 15), (8_000, 31), (math.inf, 63))
+# This many rows settle a handful of parameters.
+_JUDGES = 6_000
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class TrainingSet:
     units: Ints
     folds: Folds
     depth: int
+    most_bins: int
 
     @classmethod
     def of(cls, rows: Rows, task: Task, sources: Words | None = None) -> Self:
@@ -81,21 +84,22 @@ class TrainingSet:
         checks[n:] = 0
         folds = Folds(parts[source], count, weights, checks, task.seed)
 
-        bins = Bins.learn(rows.matrix, min(max(math.isqrt(n), _BINS[0]), _BINS[1]))
+        most_bins = next(most for below, most in _BINS if n < below)
+        bins = Bins.learn(rows.matrix, most_bins)
         design = BinnedDesign(bins, task.sources if sources is None else sources)
         features = design.features(bins(rows.matrix), masks.singly(all_masks, source))
         depth = min(max(round(math.log(n, _ROWS_PER_LEVEL)), _DEPTHS[0]), _DEPTHS[1])
-        return cls(design, features, all_masks, source, units[source], folds, depth)
+        return cls(design, features, all_masks, source, units[source], folds, depth, most_bins)
 
     def __len__(self) -> int:
         return len(self.source)
 
-    def judges(self, most: int) -> Ints:
+    def judges(self, most: int = _JUDGES) -> Ints:
         """Up to ``most`` of the held-out rows, each repeated in proportion to its weight."""
         return representative(self.folds.checks * (self.folds.part < self.folds.count), most)
 
 
-def representative(weights: Floats, most: int) -> Ints:
+def representative(weights: Floats, most: int = _JUDGES) -> Ints:
     """A systematic sample of positions, in proportion to the weights."""
     size, total = min(np.count_nonzero(weights), most), np.cumsum(weights)
     return np.searchsorted(total, (np.arange(size) + 0.5) * (total[-1] / size))

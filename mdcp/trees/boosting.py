@@ -24,12 +24,8 @@ _PATIENCE, _PATIENCE_SHARE = 20, 0.25
 _THREADED_CELLS = 10_000
 
 
-@dataclass(frozen=True)
-class Loss:
-    """Huber's loss is squared up to a residual of ``cap``, and linear beyond it."""
-
-    name: Literal["huber", "logistic", "softmax"]
-    cap: float = 0.0
+# "gamma" fits the log of a positive outcome's mean.
+Loss = Literal["squared", "gamma", "logistic", "softmax"]
 
 
 @dataclass(frozen=True)
@@ -65,13 +61,13 @@ def boost(
     ``features`` is (features, rows). All folds stop together, where their joint held-out loss is
     least. That may be before the first tree.
     """
-    by_row, width = np.ascontiguousarray(features.T), len(features)
+    width = len(features)
     # Adding 1 wraps the missing byte round to 0.
     n_bins = (features + np.uint8(1)).max(axis=1, initial=1).astype(np.intp)
     slots = 1 << int(n_bins.max(initial=1)).bit_length()
     n_tried = min(width, _within(_FEATURE_SHARE * width, _FEATURES))
     target, weights = y.astype(np.float32), folds.weights.astype(np.float32)
-    most_trees = growth.most_trees if width else 0
+    most_trees = growth.most_trees if width and folds.part.any() else 0
     splits = np.empty((folds.count, most_trees, growth.depth, 3), np.int32)
     values = np.empty((folds.count, most_trees, 1 << growth.depth, len(start)), np.float32)
 
@@ -83,7 +79,7 @@ def boost(
         raws.append(np.array(start.T, np.float32, order="C"))
         growers.append(
             _trees.Grower(
-                by_row, features, n_bins, target, weights, raws[k], train, loss.name, loss.cap,
+                features, n_bins, target, weights, raws[k], train, loss,
                 n_sampled, n_tried, slots, growth.depth, growth.rate, growth.penalty,
                 folds.seed * 1_000_003 + 7_919 * k + 1,
             )

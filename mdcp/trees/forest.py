@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdcp import _trees, threads
-from mdcp.arrays import Bytes, Floats, Ints, Singles, Words
+from mdcp.arrays import Bytes, Floats, Singles, Words
 from mdcp.masks import Blocks
 
 _SLOTS = 64
@@ -17,29 +17,28 @@ _CELLS_PER_TASK = 1 << 17
 
 @dataclass(frozen=True)
 class Bins:
-    """Quantile bins for each column. Column f has ``counts[f]`` bins."""
+    """Quantile bins. Each column has a sorted row of ``edges``, padded with infinity."""
 
     edges: Floats
-    counts: Ints
 
     @classmethod
     def learn(cls, values: Floats, most: int) -> Self:
         if len(values) > _EDGE_ROWS:
             values = values[np.random.default_rng(0).choice(len(values), _EDGE_ROWS, replace=False)]
         sample = np.sort(np.ascontiguousarray(values.T), axis=1)
-        edges, counts = np.full((len(sample), _SLOTS), np.inf), np.ones(len(sample), np.intp)
+        edges = np.full((len(sample), _SLOTS), np.inf)
         # Bins are narrower in the tails, where a few rows often differ the most.
         even = np.arange(1, most) / most
         shares = (even + (1 - np.cos(np.pi * even)) / 2) / 2
-        _trees.place_edges(sample, shares, edges, counts)
-        return cls(edges, counts)
+        _trees.place_edges(sample, shares, edges)
+        return cls(edges)
 
     def __call__(self, values: Floats) -> Bytes:
         """(rows, features) bytes, with 255 for NaN."""
         out = np.empty(values.shape, np.uint8)
         threads.run(
             lambda span: _trees.digitise(values[span], self.edges, out[span]),
-            threads.spans(len(values), _CELLS_PER_TASK // max(len(self.counts), 1)),
+            threads.spans(len(values), _CELLS_PER_TASK // max(len(self.edges), 1)),
         )
         return out
 
@@ -55,6 +54,11 @@ def gather(binned: Bytes, sources: Words, blocks: Blocks, spare: int = 0) -> Byt
 class Forest:
     splits: NDArray[np.int32]  # (trees, depth, 3)
     values: Singles  # (trees, leaves, outputs)
+
+    @classmethod
+    def empty(cls) -> Self:
+        """No trees, and one output."""
+        return cls(np.empty((0, 1, 3), np.int32), np.empty((0, 2, 1), np.float32))
 
     def __len__(self) -> int:
         return len(self.splits)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import huber, log_softmax
+from scipy.special import log_softmax
 
 from mdcp import _trees, masks, threads, trees
-from mdcp.trees import Bins, Folds, Forest, Growth, Loss
+from mdcp.trees import Bins, Folds, Forest, Growth
 
 
 def leaves_of(features, splits):
@@ -25,7 +25,7 @@ def binned(n, seed=0):
 
 def test_bins_count_the_edges_below_a_value():
     x, bins, features = binned(500)
-    assert list(bins.counts) == [12, 12, 12, 2]
+    assert list(np.isfinite(bins.edges).sum(axis=1) + 1) == [12, 12, 12, 2]
     for column, edges, found in zip(x.T, bins.edges, features, strict=True):
         assert (found == np.where(np.isnan(column), 255, np.searchsorted(edges, column))).all()
 
@@ -48,24 +48,28 @@ def test_a_forest_sums_its_leaves(q):
 
 
 LOSSES = {
-    "huber": lambda y, raw: huber(0.7, y - raw[0]),
+    "squared": lambda y, raw: (y - raw[0]) ** 2 / 2,
+    "gamma": lambda y, raw: raw[0] + y * np.exp(-raw[0]),
     "logistic": lambda y, raw: np.logaddexp(0, raw[0]) - y * raw[0],
     "softmax": lambda y, raw: -log_softmax(raw, axis=0)[y, np.arange(len(y))],
 }
 
 
-@pytest.mark.parametrize(("name", "q"), [("huber", 1), ("logistic", 1), ("softmax", 3)])
+@pytest.mark.parametrize(
+    ("name", "q"), [*((name, 1) for name in LOSSES if name != "softmax"), ("softmax", 3)]
+)
 def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
     loss = LOSSES[name]
-    rng, n, (x, bins, features) = np.random.default_rng(0), 400, binned(400)
+    rng, n, (x, _, features) = np.random.default_rng(0), 400, binned(400)
     y = np.abs(np.nan_to_num(x[:, 0], nan=2) + rng.normal(size=n))
-    y = y.astype(int) % max(q, 2) if name != "huber" else y
+    y = y.astype(int) % max(q, 2) if name in ("logistic", "softmax") else y
+    y = y / 4 if name == "gamma" else y
     start, weights = rng.normal(size=(q, n)) / 3, rng.uniform(0.5, 2, n)
     raw = np.array(start.T, np.float32, order="C")
     splits, values = np.empty((1, 3, 3), np.int32), np.empty((1, 8, q), np.float32)
     grower = _trees.Grower(
-        np.ascontiguousarray(features.T), features, bins.counts, y.astype("f"), weights.astype("f"),
-        raw, np.arange(n), name, 0.7, n, 4, 16, 3, 0.5, 2.0, 1,
+        features, np.array([12, 12, 12, 2]), y.astype("f"), weights.astype("f"),
+        raw, np.arange(n), name, n, 4, 16, 3, 0.5, 2.0, 1,
     )  # fmt: skip
     assert_allclose(grower.judge(np.arange(n), weights), weights @ loss(y, start), rtol=1e-5)
     grower.grow(splits, values)
@@ -75,7 +79,7 @@ def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
 
     gradient = weights * (nudged(-1e-7) - nudged(1e-7)) / 2e-7
     curvature = np.tile(weights, (q, 1))
-    if name != "huber":
+    if name in ("logistic", "softmax"):
         curvature *= (nudged(1e-3) - 2 * nudged(0) + nudged(-1e-3)) / 1e-6
 
     def sums(tree, k):
@@ -103,7 +107,7 @@ def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
 def boost(y, features):
     n = len(y)
     folds = Folds(np.arange(n) % 4, 4, np.ones(n), np.ones(n), seed=0)
-    loss, growth = Loss("huber", 3.0), Growth(3, 0.1, 5.0, 300)
+    loss, growth = "squared", Growth(3, 0.1, 5.0, 300)
     return trees.boost(features, y, np.zeros((1, n)), loss, folds, growth)
 
 

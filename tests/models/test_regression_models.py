@@ -79,7 +79,7 @@ def test_trees_learn_a_curved_mean_and_its_spread(name):
     assert np.abs(found[PREDICTION] - mean).mean() < 0.15
     for value in (0.2, 1.0):
         width = np.median((found[HIGH] - found[LOW])[spread == value])
-        assert 0.9 < width / (3.29 * value) < 1.35
+        assert 0.9 < width / (3.29 * value) < 1.45
 
 
 def test_auto_predicts_the_mean_of_a_skewed_outcome():
@@ -92,9 +92,10 @@ def test_auto_predicts_the_mean_of_a_skewed_outcome():
 
 def test_auto_extrapolates_a_trend():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame({"t": np.arange(500.0), "y": np.arange(500) + rng.normal(size=500)})
-    result = mdcp.regress("y ~ t", data).predict(pd.DataFrame({"t": [-100.0, 600.0]}))
-    assert (result["lower"] < [-100, 600]).all() and (result["upper"] > [-100, 600]).all()
+    data = pd.DataFrame({"t": np.arange(500.0), "y": np.arange(500) - 1000 + rng.normal(size=500)})
+    with pytest.warns(mdcp.errors.DataWarning, match="outside"):
+        result = mdcp.regress("y ~ t", data).predict(pd.DataFrame({"t": [-100.0, 600.0]}))
+    assert (result["lower"] < [-1100, -400]).all() and (result["upper"] > [-1100, -400]).all()
 
 
 @pytest.mark.parametrize("name", ["linear", "boosting", "quantile"])

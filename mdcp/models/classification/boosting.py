@@ -10,7 +10,7 @@ from mdcp.masks import Blocks
 from mdcp.models.base import Rows, Task
 from mdcp.models.classification.base import Classifier, Targets, per_class
 from mdcp.models.training_set import MOST_ROWS, BinnedDesign, TrainingSet
-from mdcp.trees import Forest, Growth, Loss
+from mdcp.trees import Forest, Growth
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Boosting(Classifier):
 def boost(training: TrainingSet, targets: Targets) -> tuple[Boosting, Floats]:
     """The trees, and their held-out scores."""
     base = np.log(targets.counts)[:, None]
-    loss, growth = Loss("softmax"), Growth(min(training.depth + 1, 6), 0.1, 2.0, 600)
+    loss, growth = "softmax", Growth(min(training.depth + 1, 6), 0.1, 2.0, 600)
     if len(base) == 2:
         base = np.diff(base, axis=0)
-        loss, growth = Loss("logistic"), Growth(training.depth, 0.1, 2.0, 400)
+        loss, growth = "logistic", Growth(training.depth, 0.1, 2.0, 400)
     y = targets.y[training.source]
     start = base.repeat(len(y), axis=1)
     found = trees.boost(training.features, y, start, loss, training.folds, growth)

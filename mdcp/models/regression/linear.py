@@ -6,15 +6,17 @@ from typing import Self
 import numpy as np
 
 from mdcp import gaussian, masks
-from mdcp.arrays import Floats, Words
+from mdcp.arrays import Floats, Ints, Words
 from mdcp.gaussian import Projection
 from mdcp.masks import Blocks
 from mdcp.models.base import Model, Rows, Task, generator
-from mdcp.models.regression.noise import GRID, NOISE_ROWS, LogScale, learn_shape
+from mdcp.models.regression.noise import GRID, LogScale, latent_scores, reread, shape_of
 from mdcp.models.regression.outcome import Outcomes, Root, Units
 from mdcp.models.ridge import Ridge
 from mdcp.models.training_set import representative
 
+# Rounds of stochastic EM for the shape of a count's noise, or of noise cut off by a limit.
+_REDRAWS = 4
 # With this many rows per column, a row barely moves its own fitted value.
 _ROWS_PER_COLUMN = 100
 # A family of scale terms enters if it explains this many standard errors more than chance would.
@@ -49,7 +51,7 @@ class LinearPart:
         means[0] += self.intercept
         return means, np.repeat(np.sqrt(self.noise_variance + variances[:, 0]), blocks.sizes)
 
-    def by_row(self, prepared: Floats, row_masks: Words, rows: np.ndarray) -> tuple[Floats, Floats]:
+    def by_row(self, prepared: Floats, row_masks: Words, rows: Ints) -> tuple[Floats, Floats]:
         """The outcome's mean and spread for these prepared rows, each under its own mask."""
         blocks = masks.group(row_masks)
         means, spread = self(prepared, replace(blocks, rows=rows[blocks.rows]))
@@ -120,11 +122,11 @@ class Linear(Model):
 
 def fit_linear(rows: Rows, task: Task) -> Linear:
     outcomes = Outcomes.of(rows.y, task.support)
-    standard = Root.learn(outcomes.y)
-    z = standard.forward(outcomes.y)
+    standard = Root.learn(outcomes)
+    z, units = standard.forward(outcomes.y), standard.line(outcomes)
     part = LinearPart.learn(rows, task.sources, z)
 
-    typical = representative(rows.relative_weights(), NOISE_ROWS)
+    typical = representative(rows.relative_weights())
     some, outcomes = rows.take(typical), outcomes.take(typical)
     mean, spread = part.by_row(part.prepare(some.matrix), some.masks, np.arange(len(some)))
     imputed = part.projection.gaussian.impute(some.matrix, some.masks).T
@@ -141,13 +143,18 @@ def fit_linear(rows: Rows, task: Task) -> Linear:
         spread = spread * log_scale(form @ imputed + per_gap @ gaps)
         projection = Projection(part.projection.gaussian, np.vstack([slopes, form]))
         part = replace(part, projection=projection)
-    noise = standard.forward(np.stack([outcomes.y, outcomes.low, outcomes.high])) - held_out
-    shape = learn_shape(*noise / spread, rng=generator(task.seed, "latent noise"))
-    origin, size = outcomes.units.inverse(standard.centre), outcomes.units.size * standard.spread
-    support = task.support
-    return Linear(
-        Units(origin, size), part, per_gap, log_scale, shape, support.floor, support.ceiling
-    )
+    cells = standard.forward(np.stack([outcomes.y, outcomes.low, outcomes.high]))
+    shape = _fit_shape(*(cells - held_out) / spread, seed=task.seed)
+    return Linear(units, part, per_gap, log_scale, shape, task.support.floor, task.support.ceiling)
+
+
+def _fit_shape(noise: Floats, low: Floats, high: Floats, seed: int) -> Floats:
+    """The knots of latent noise, of which each value lies between ``low`` and ``high``."""
+    shape, rng = shape_of(noise), generator(seed, "latent outcomes")
+    for _ in range(0 if (low == high).all() else _REDRAWS):
+        scores = latent_scores(shape[:, None].repeat(len(noise), axis=1), low, high, rng)
+        shape = reread(shape, shape_of(scores))
+    return shape
 
 
 def _fit_scale(sizes: Floats, families: list[Floats]) -> tuple[LogScale, list[Floats]]:

@@ -12,14 +12,13 @@ from mdcp.arrays import Floats
 # The normal scores of the knots. They are densest where common levels put an interval's ends.
 GRID = np.array([-2.6, -2.05, -1.645, -1.15, -0.6, 0.0, 0.6, 1.15, 1.645, 2.05, 2.6])
 SHARES = ndtr(GRID)
-# The scale and the shape have few parameters, so this many rows settle them.
-NOISE_ROWS = 6_000
 
 # n times the variance of a normal sample's quantile at each knot.
 _QUANTILE_VARIANCES = SHARES * (1 - SHARES) * 2 * np.pi * np.exp(GRID**2)
 # A shape counts as normal until it differs by this many times its sampling variance.
 _DOUBT = 2.0
-_REDRAWS = 6
+# Keeps a drawn share's normal score finite.
+_TINY = 1e-12
 _NEWTON_STEPS = 4
 # No residual pulls on the scale harder than one of this many times the usual size.
 _LARGEST_RATIO = 8.0
@@ -29,7 +28,7 @@ _MARGIN = 0.3
 
 @dataclass(frozen=True)
 class LogScale:
-    """Holds a linear predictor of the log scale near the range that it had in training."""
+    """A linear predictor of the log scale, held near the range that it had in training."""
 
     slopes: Floats
     least: float
@@ -51,30 +50,26 @@ class LogScale:
         return np.exp(predictor.clip(self.least, self.most))
 
 
-def learn_shape(noise: Floats, low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
-    """The knots of latent noise that is only known to lie between ``low`` and ``high``.
+def latent_scores(knots: Floats, low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
+    """The normal score of each row's latent value, which is drawn between ``low`` and ``high``.
 
-    A count's noise is drawn evenly within its cell. One at a floor or a ceiling is drawn from the
-    part of the shape beyond it, and the shape is learned again, as in stochastic EM.
+    If the knots are right, the scores are standard normal, for counts and atoms too.
     """
-    draws, at_limit = rng.random(len(noise)), np.isinf(low) | np.isinf(high)
-    inside, limited = (~at_limit).nonzero()[0], at_limit.nonzero()[0]
-    noise = noise.copy()
-    noise[inside] = low[inside] + draws[inside] * (high[inside] - low[inside])
-    knots = _knots(noise)
-    for _ in range(_REDRAWS if len(limited) else 0):
-        each = np.repeat(knots[:, None], len(limited), axis=1)
-        first, last = (
-            ndtr(distribution.normal_scores(GRID, each, end[limited])) for end in (low, high)
-        )
-        scores = ndtri((first + draws[limited] * (last - first)).clip(1e-4, 1 - 1e-4))
-        drawn = distribution.quantiles(GRID, each, scores[None])[0]
-        noise[limited] = drawn.clip(low[limited], high[limited])
-        knots = _knots(noise)
-    return knots
+    first = distribution.normal_scores(GRID, knots, low)
+    if (low == high).all():
+        return first
+    last = distribution.normal_scores(GRID, knots, high, last=True)
+    below = ndtr(first)
+    shares = below + rng.random(len(low)) * (ndtr(last) - below)
+    return ndtri(shares.clip(_TINY, 1 - _TINY)).clip(first, last)
 
 
-def _knots(noise: Floats) -> Floats:
+def reread(shape: Floats, scores: Floats) -> Floats:
+    """The quantiles of one set of knots at other normal scores."""
+    return distribution.quantiles(GRID, shape[:, None], scores[:, None])[:, 0]
+
+
+def shape_of(noise: Floats) -> Floats:
     """The sample's quantiles, shrunk toward a normal's by how much chance could explain."""
     n, spread = len(noise), float(noise.std()) + 1e-9
     # These positions make each quantile about as likely to be too high as too low.

@@ -1,0 +1,48 @@
+"""The mean of the outcome that a set of knots stands for."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mdcp import _regression
+from mdcp.arrays import Floats
+from mdcp.distribution import Support
+from mdcp.models.regression.noise import SHARES
+from mdcp.models.regression.outcome import Outcomes
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Latent values up to ``first`` give the ``floor``, and from ``last`` on the ``ceiling``.
+
+    Knots say nothing of the far tails. A ``factor`` and a ``shift`` make up for that, so that the
+    held-out means average to the outcomes' mean.
+    """
+
+    floor: float
+    first: float
+    last: float
+    ceiling: float
+    factor: float = 1.0
+    shift: float = 0.0
+
+    @classmethod
+    def learn(cls, knots: Floats, outcomes: Outcomes, support: Support) -> Self:
+        limits = np.array([support.floor, support.ceiling])
+        # An infinite limit has no cell, and is its own edge.
+        finite = np.isfinite(limits)
+        low, high = support.cells(np.where(finite, limits, outcomes.units.inverse(outcomes.y[0])))
+        edges = np.where(finite, [high[0], low[1]], limits)
+        floor, ceiling, first, last = outcomes.units.forward(np.append(limits, edges)).tolist()
+        plain = cls(floor, first, last, ceiling)
+        wanted, found = float(outcomes.y.mean()), float(plain(knots).mean())
+        if not -np.inf < floor < found:
+            return replace(plain, shift=wanted - found)
+        # A row that is sure to be at the floor stays there.
+        factor = (wanted - floor) / (found - floor)
+        return replace(plain, factor=factor, shift=floor * (1 - factor))
+
+    def __call__(self, knots: Floats) -> Floats:
+        means = _regression.means(knots, SHARES, self.floor, self.first, self.last, self.ceiling)
+        return (self.factor * means + self.shift).clip(self.floor, self.ceiling)
