@@ -27,8 +27,10 @@ docs: $(BUILT) $(VENV)/.extra-docs
 bench: $(BUILT) $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/simulations.py
 	$(BIN)/python benchmarks/real_data.py $(if $(DATA),--data $(DATA))
-	$(BIN)/python benchmarks/classifiers.py
+	$(BIN)/python benchmarks/label_sets.py $(if $(DATA),--data $(DATA))
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data $(DATA))
+	for script in scaling classifiers verdict performance checks; do \
+		$(BIN)/python benchmarks/$$script.py || exit 1; done
 
 installs: $(VENV)/.extra-release
 	$(BIN)/python .ci/installs.py

@@ -54,7 +54,7 @@ class Reference:
         """The weight of each set."""
         if self.weights is None:
             return self.sizes.astype(float)
-        return np.bincount(self._set_of_row, self.weights, len(self.sizes))
+        return np.bincount(self._set_of_row, self.weights, len(self.sizes)).astype(float)
 
     @property
     def _set_of_row(self) -> Ints:

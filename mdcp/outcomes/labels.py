@@ -118,7 +118,7 @@ class Labels(Outcome):
         members[best[rows], rows] = True
         if self.labels.ordered:
             members = np.maximum.accumulate(members) & np.maximum.accumulate(members[::-1])[::-1]
-        return members, np.isposinf(found).any(axis=0)
+        return members, found.max(axis=0) == np.inf
 
     def p_values(self, compared: Compared, y: np.ndarray) -> Floats:
         def read(comparison: Comparison, label: int | None) -> Floats:

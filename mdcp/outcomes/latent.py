@@ -80,11 +80,11 @@ class LatentScorer:
             latent[limit < 0] = np.nextafter(high[limit < 0], np.inf)
             latent[limit > 0] = low[limit > 0]
         between = low > high
-        ends = (np.where(between, end, latent) if between.any() else latent for end in (low, high))
-        return cls(
-            model.grid, y, *ends, limit if limit.any() else None, draws,
-            outside if outside.any() else None,
-        )  # fmt: skip
+        low, high = (
+            np.where(between, end, latent) if between.any() else latent for end in (low, high)
+        )
+        limits = limit if limit.any() else None
+        return cls(model.grid, y, low, high, limits, draws, outside if outside.any() else None)
 
     def __call__(self, outputs: Floats, rows: Ints, side: Side = "both") -> Floats:
         above = normal_scores(self.grid, outputs[KNOTS], self.low[rows])

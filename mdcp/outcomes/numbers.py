@@ -114,7 +114,7 @@ class Numbers(Outcome):
             images = support.reported(latent)
             middle = np.nan_to_num(images[len(_NODES) // 2], posinf=0, neginf=0)
             images = images.clip(np.minimum(self.span[0], middle), np.maximum(self.span[1], middle))
-            image = support.reported(sum(_NODE_WEIGHTS * latent))
+            image = support.reported(np.asarray(sum(_NODE_WEIGHTS * latent)))
             usable = np.isfinite(mean) & np.isfinite(image)
             mean = sum(_NODE_WEIGHTS * images) + np.subtract(
                 mean, image, where=usable, out=0 * middle

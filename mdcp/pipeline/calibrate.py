@@ -135,7 +135,7 @@ class Calibration:
         level, rows = level or self.options.level, query.rows
         remedy = "Lower the level, or fit again with more of them."
         check_enough(self.n_units, self.unit, level, remedy)
-        labels = list(range(self.blueprint.outcome.n_separate * by_class)) or [None]
+        labels: list[int | None] = [*range(self.blueprint.outcome.n_separate * by_class)] or [None]
         choices: list[tuple[Choice, int | None]] = []
         # Per pattern, the least over the labels of each figure that `_behind` gives.
         found = np.empty((4, len(query.patterns)))

@@ -201,7 +201,7 @@ class Predictor(Versioned):
         return any(each.found_in(values, y) for each in known)
 
     def _warn_unbounded(self, forecast: Forecast, level: float) -> None:
-        options, rows = self.options, forecast.unbounded.any(axis=0)
+        options, rows = self.options, forecast.unbounded.max(axis=0)
         cause = f"method={options.method!r} has too few calibration rows for level={level:g}"
         remedy = 'Use method="auto", or add calibration rows.'
         if options.by_class:

@@ -72,7 +72,8 @@ class Source:
         return frames.column(self.frame, name).iloc[self.rows]
 
     def take(self, chosen: Bools | Ints) -> Self:
-        weights, units = (a if a is None else a[chosen] for a in (self.weights, self.units))
+        weights = None if self.weights is None else self.weights[chosen]
+        units = None if self.units is None else self.units[chosen]
         return replace(self, rows=self.rows[chosen], weights=weights, units=units)
 
     def numbered(self) -> tuple[Ints, Ints]:

@@ -27,7 +27,7 @@ def without_wild(rows: Rows, blueprint: Blueprint) -> Rows:
     wild = blueprint.ranges.far_cells(rows.values)
     if not wild.any():
         return rows
-    spoilt = wild.any(axis=1)
+    spoilt = wild.max(axis=1)
     rows = rows.hide(wild, blueprint.design.incidence)
     return replace(rows, unseen=spoilt if rows.unseen is None else spoilt | rows.unseen)
 

@@ -183,7 +183,7 @@ def test_auto_hides_the_least_useful_variable_first():
 
 
 def test_a_variables_worth_is_half_the_share_it_adds_to_the_variance():
-    tables = [mdcp.datasets.make_gaussian_regression(800, 2, 0.02, random_state=s) for s in range(10)]
+    tables = [mdcp.datasets.make_gaussian_regression(800, 2, 0, random_state=s) for s in range(10)]
     # Given the other column, each has variance 0.36; the slopes are 1 and 2, the noise 1.
     fits = [mdcp.regress("y ~ .", data, model="linear") for data in tables]
     worth = np.mean([fit.predictor.trained.learned["auto"] for fit in fits], axis=0)

@@ -92,9 +92,10 @@ def test_rows_at_a_floor_do_not_hand_their_misses_to_the_upper_side():
 @pytest.mark.parametrize("side", ["both", "upper"])
 def test_sets_leave_the_support_when_many_calibration_outcomes_do(side):
     train = table("plain", 500, 0).eval("y = abs(y)")
-    fit = mdcp.regress("y ~ .", train, calibration=table("plain", 400, 1), model="linear")
-    result = fit.augment(table("plain", 2000, 2), side=side)
-    assert result["y"].between(result["lower"], result["upper"]).mean() > 0.88
+    frames = (table("plain", 400, seed) for seed in range(1, 9))
+    fits = (mdcp.regress("y ~ .", train, calibration=cal, model="linear") for cal in frames)
+    result = pd.concat(fit.augment(table("plain", 2000, 9), side=side) for fit in fits)
+    assert result["y"].between(result["lower"], result["upper"]).mean() > 0.885
 
 
 def test_counts_that_are_not_whole_in_calibration_are_still_covered():

@@ -90,7 +90,9 @@ class Auto(Method):
             f"A pattern of gaps with at least {common_rows(setup.level)} calibration {units} was "
             "calibrated on these alone. A rarer pattern borrowed the rows of other patterns, with "
             "the same variables hidden in them and in the new row (missing-data augmentation), and "
-            "its result was widened where the rare patterns' own rows, pooled, called for more."
+            "its result was widened where the rare patterns' own rows, pooled, called for more. "
+            "A threshold for intervals that was well below the model's own could be raised toward "
+            "it, which only adds coverage."
         )
 
     @classmethod

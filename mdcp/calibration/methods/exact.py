@@ -1,5 +1,7 @@
 """CP-MDA-Exact: the calibration rows whose mask fits inside the new row's, masked to it."""
 
+from typing import ClassVar
+
 from mdcp.calibration.method import Choice, Guarantee, Method, Setup
 from mdcp.calibration.remasked import Remasker
 from mdcp.calibration.sample import Query, Sample
@@ -8,7 +10,7 @@ from mdcp.masks import Blocks
 
 class Exact(Method):
     guarantee = Guarantee.PATTERN_IF_MCAR
-    citations = (
+    citations: ClassVar[tuple[str, ...]] = (
         "Zaffran M, Dieuleveut A, Josse J, Romano Y. Conformal prediction with missing values. "
         "International Conference on Machine Learning, 2023. arXiv:2306.02732.",
     )
