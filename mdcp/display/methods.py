@@ -77,19 +77,24 @@ def _model(facts: Facts) -> list[str]:
 
 
 def _split(facts: Facts, cite: _Citations) -> list[str]:
-    options, n_training = facts.options, facts.flow.n_training
-    used = (
-        f"The model was trained on {n_training:,} rows, and calibrated on {facts.n_calibration:,}"
-    )
+    options, flow = facts.options, facts.flow
     if options.folds is not None:
         text = [
-            f"The {n_training:,} rows were dealt at random into {options.folds} folds, and each "
-            f"fold calibrated a model trained on the others (CV+){cite('folds')}."
+            f"The {flow.n_training:,} rows were dealt at random into {options.folds} folds, and "
+            f"each fold calibrated a model trained on the others (CV+){cite('folds')}."
         ]
-    elif options.separate:
-        text = [f"{used} others that were supplied separately."]
     else:
-        text = [f"{used} others that were held out at random."]
+        how = "supplied separately" if options.separate else "held out at random"
+        verb, how = ("recalibrated", "supplied later") if flow.recalibrated else ("calibrated", how)
+        text = [
+            f"The model was trained on {flow.n_training:,} rows, and {verb} on "
+            f"{facts.n_calibration:,} others that were {how}."
+        ]
+    if flow.n_adjusting:
+        text.append(
+            f"Before that, {flow.n_adjusting:,} further rows corrected the level and the slope of "
+            "its predictions."
+        )
     if facts.by_pattern:
         text.append(
             f"Each common pattern of gaps{' in each stratum' * bool(options.strata)} gave a number "

@@ -57,9 +57,11 @@ def left_out(facts: Facts) -> dict[str, int]:
 
 
 def _rows(facts: Facts) -> str:
-    options, n_training = facts.options, facts.flow.n_training
+    options, flow, n_training = facts.options, facts.flow, facts.flow.n_training
     if options.folds is None:
-        text = f"{n_training:,} training, {facts.n_calibration:,} calibration"
+        text = f"{n_training:,} training, "
+        text += f"{flow.n_adjusting:,} adjusting, " * bool(flow.n_adjusting)
+        text += f"{facts.n_calibration:,} {'recalibration' if flow.recalibrated else 'calibration'}"
     else:
         text = f"{n_training:,} train and calibrate, in {options.folds} folds"
     if options.groups is not None:

@@ -72,8 +72,9 @@ class Describing(FitBase):
         Returns
         -------
         DataFrame
-            ``formula, model, method, level, folds, n_rows, n_without_outcome, n_zero_weight,
-            n_training, n_calibration, n_calibration_groups, n_variables, n_terms``, and
+            ``formula, model, method, level, folds``; ``n_rows``, of which ``n_without_outcome,
+            n_zero_weight, n_totals, n_copies`` were left out and ``n_training, n_adjusting,
+            n_calibration`` were used; ``n_calibration_groups, n_variables, n_terms``; and
             ``n_patterns`` among the calibration rows. Classification adds ``n_classes, score,
             by_class``.
 
@@ -98,7 +99,10 @@ class Describing(FitBase):
             "n_rows": flow.n_rows,
             "n_without_outcome": flow.n_without_outcome,
             "n_zero_weight": flow.n_zero_weight,
+            "n_totals": flow.n_totals,
+            "n_copies": flow.n_repeated,
             "n_training": flow.n_training,
+            "n_adjusting": flow.n_adjusting,
             "n_calibration": len(calibration.rows),
             "n_calibration_groups": pd.array([n_groups], "Int64"),
             "n_variables": len(self.variables),

@@ -237,6 +237,15 @@ def test_the_methods_tell_of_counts_and_copies(tmp_path):
     assert "at least 0, as the training outcomes suggested" in text and "whole numbers" in text
 
 
+def test_a_recalibrated_fit_accounts_for_its_rows(fit, tmp_path):
+    moved = fit.recalibrate(TEST[:300], adjust=True)
+    assert "150 adjusting, 150 recalibration" in words(moved)
+    assert moved.glance()["n_adjusting"].item() == 150
+    text = report(moved, tmp_path, TEST[300:360]).text
+    assert "Used to adjust the model150" in text and "150 further rows corrected" in text
+    assert "recalibrated on 150 others that were supplied later" in text
+
+
 def test_unbounded_rows_are_reported_with_one_warning(tmp_path):
     fit = mdcp.regress(FORMULA, TRAIN, model="linear", method="mondrian")
     with pytest.warns(InfiniteBoundWarning):

@@ -64,7 +64,8 @@ class Canvas:
         if ax is None:
             figure = library.NotebookFigure(figsize=size, layout="constrained")
             figure.suptitle(title, x=0.01, ha="left", **font)
-            (panels,) = figure.subplots(1, len(xlabels), squeeze=False, width_ratios=ratios)
+            layout = {"width_ratios": ratios, "wspace": 0.05}
+            (panels,) = figure.subplots(1, len(xlabels), squeeze=False, gridspec_kw=layout)
             canvas = cls(figure, list(panels))
         elif isinstance(ax, library.Axes):
             ax.set_title(title, loc="left", **font)
