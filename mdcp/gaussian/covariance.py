@@ -62,13 +62,8 @@ class Dense:
         """``rows`` times the inverse of the covariance."""
         return rows @ self.precision
 
-    def scaled(self, factors: Floats) -> "Dense":
-        """The covariance of the columns times these factors."""
-        return Dense(self.matrix * np.outer(factors, factors))
-
-    def plus(self, loadings: Floats) -> "Dense":
-        """The covariance with further factors, (k, p)."""
-        return Dense(self.matrix + loadings.T @ loadings)
+    def scaled(self, factor: float) -> "Dense":
+        return Dense(self.matrix * factor)
 
     def fill(self, x: Floats, sources: Words, patterns: Words, offsets: Ints) -> None:
         """Replace the zero in each gap by its conditional mean. Rows are in block order."""
@@ -120,11 +115,8 @@ class LowRank:
         factors = np.linalg.solve(self._information, self._weights @ rows.T)
         return rows / self.noise - factors.T @ self._weights
 
-    def scaled(self, factors: Floats) -> "LowRank":
-        return LowRank(self.loadings * factors, self.noise * factors**2)
-
-    def plus(self, loadings: Floats) -> "LowRank":
-        return LowRank(np.vstack([self.loadings, loadings]), self.noise)
+    def scaled(self, factor: float) -> "LowRank":
+        return LowRank(self.loadings * factor**0.5, self.noise * factor)
 
     def fill(self, x: Floats, sources: Words, patterns: Words, offsets: Ints) -> None:
         _low_rank.fill(

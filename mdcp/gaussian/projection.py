@@ -69,13 +69,6 @@ class Gaussian:
         self.fill(x, blocks.masks, blocks.offsets)
         return x.take(masks.inverse(blocks.rows), axis=0)
 
-    def pooled(self, counts: Floats) -> "Gaussian":
-        """One Gaussian with the mean and covariance of this mixture, restandardised."""
-        total = self.structure.plus(self.means * np.sqrt(counts / counts.sum())[:, None])
-        factors = 1 / np.sqrt(total.variances)
-        scaler = Scaler(self.scaler.centre, self.scaler.factor * factors)
-        return Gaussian(scaler, np.zeros((1, len(factors))), total.scaled(factors), self.sources)
-
 
 @dataclass(frozen=True)
 class Projection:

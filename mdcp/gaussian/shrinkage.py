@@ -10,6 +10,8 @@ from scipy.special import gammaln
 
 from mdcp.arrays import Floats
 
+# The usual weight of the prior on a covariance. More leaves it nearer its diagonal.
+PRIOR_ROWS_PER_COLUMN = 1.5
 _PRIOR_ROWS = np.geomspace(0.05, 1e5, 36)
 _PENALTIES = np.geomspace(1e-6, 1e6, 49)
 # Keeps an exact fit, or a constant outcome, from having zero variance.
@@ -30,8 +32,10 @@ class CovariancePrior:
         self._constant = (gammaln(halves + n / 2) - gammaln(halves)).sum(axis=1)
         self._constant += freedom / 2 * p * np.log(_PRIOR_ROWS)
         # Imputed cells echo the current fit, so under EM the likelihood alone drifts to a diagonal
-        # covariance when rows are few. The prior's weight is therefore held near 1.5 p rows.
-        self._constant -= np.log(_PRIOR_ROWS / max(1.5 * p, 1)) ** 2 / (2 * 0.6**2)
+        # covariance when rows are few. The prior's weight is therefore held near a set size.
+        self._constant -= np.log(_PRIOR_ROWS / max(PRIOR_ROWS_PER_COLUMN * p, 1)) ** 2 / (
+            2 * 0.6**2
+        )
         self._power = (freedom + n) / 2
 
     def rows(self, eigenvalues: Floats) -> float:

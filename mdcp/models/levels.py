@@ -32,7 +32,10 @@ class Category:
 
 @dataclass(frozen=True)
 class CompactDesign:
-    """The design columns that are ``kept``, followed by one column for each category."""
+    """The design columns that are ``kept``, followed by one column for each of ``categories``.
+
+    A category may be there several times, with its effects on several targets.
+    """
 
     kept: Ints
     categories: tuple[Category, ...]
@@ -78,10 +81,11 @@ class CompactDesign:
 
     def expand(self, intercept: float, slopes: Floats) -> tuple[float, Floats]:
         """The same linear function, on the columns of the full design."""
-        full = np.empty(len(self.kept) + sum(len(c.effects) - 1 for c in self.categories))
+        spans = {category.start: len(category.effects) - 1 for category in self.categories}
+        full = np.zeros(len(self.kept) + sum(spans.values()))
         full[self.kept] = slopes[: len(self.kept)]
         for category, slope in zip(self.categories, slopes[len(self.kept) :], strict=True):
-            full[category.span] = slope * (category.effects[1:] - category.effects[0])
+            full[category.span] += slope * (category.effects[1:] - category.effects[0])
             intercept += slope * category.effects[0]
         return intercept, full
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 from mdcp import datasets
 from mdcp.errors import ConvergenceWarning
 from mdcp.models.classification import fit_logistic, optimise
-from mdcp.models.classification.base import Targets, fit_gaussian
+from mdcp.models.classification.base import Targets
 from mdcp.models.classification.likelihood import Likelihood
 from mdcp.scikit import PatternLogistic
 
@@ -83,20 +83,11 @@ def test_the_penalty_finds_the_size_of_the_slopes(size):
     assert model.penalty_ == pytest.approx(1 / size**2, rel=0.5)
 
 
-def test_one_shared_information_matrix_gives_a_like_fit(monkeypatch):
+def test_a_diagonal_information_matrix_gives_a_like_fit(monkeypatch):
     data = Table.draw(600, 5, 4)
     expected = data.probabilities(data.fit(fit_logistic))
     monkeypatch.setattr(optimise, "_MOST_PRODUCTS", 0)
     assert_allclose(data.probabilities(data.fit(fit_logistic)), expected, atol=0.02)
-
-
-def test_the_classes_pool_to_the_gaussian_of_all_rows():
-    data = Table.draw(3000, 4, 3)
-    targets = Targets.of(data.rows, data.task)
-    pooled = fit_gaussian(data.rows, data.task, targets).pooled(targets.counts)
-    whole = fit_gaussian(data.rows, data.task, None)
-    assert_allclose(pooled.covariance, whole.covariance, atol=0.03)
-    assert_allclose(pooled.scaler.factor, whole.scaler.factor, rtol=0.02)
 
 
 def test_stopping_early_is_reported(monkeypatch):

@@ -113,8 +113,7 @@ def test_low_rank_algebra_is_that_of_its_matrix():
     assert_allclose(structure.times(rows), rows @ matrix)
     assert_allclose(structure.solve(rows), rows @ np.linalg.inv(matrix))
     assert_allclose(structure.variances, matrix.diagonal())
-    assert_allclose(structure.plus(rows).matrix, matrix + rows.T @ rows)
-    assert_allclose(structure.scaled(rows[0]).matrix, matrix * np.outer(rows[0], rows[0]))
+    assert_allclose(structure.scaled(3).matrix, 3 * matrix)
 
 
 def factor_table(n, p, rate):

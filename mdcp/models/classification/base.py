@@ -35,11 +35,13 @@ class Targets:
         return cls(present, y, weights, totals[present])
 
 
-def fit_gaussian(rows: Rows, task: Task, by_class: Targets | None, shrink: bool = True) -> Gaussian:
+def fit_gaussian(
+    rows: Rows, sources: Words, by_class: Targets | None, shrink: bool = True
+) -> Gaussian:
     """One mean, or one for each class, and one covariance."""
     classes, n_classes = (None, 1) if by_class is None else (by_class.y, len(by_class.counts))
     return gaussian.fit(
-        rows.matrix, rows.masks, task.sources,
+        rows.matrix, rows.masks, sources,
         classes=classes, n_classes=n_classes, weights=rows.weights, shrink=shrink,
     ).gaussian  # fmt: skip
 

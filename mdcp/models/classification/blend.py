@@ -1,42 +1,50 @@
-"""The default classifier: trees and linear models, weighted by held-out likelihood."""
+"""The default classifier: boosted trees and LDA, weighted by held-out likelihood."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from mdcp import masks
-from mdcp.arrays import Floats, Ints, Words, softmax
+from mdcp.arrays import Bytes, Floats, Ints, Words, softmax
 from mdcp.masks import Blocks
 from mdcp.models.base import Rows, Task
-from mdcp.models.classification.base import Classifier, LinearClassifier, Targets, fit_gaussian
-from mdcp.models.classification.boosting import Boosting, boost
-from mdcp.models.classification.lda import LDA, fit_lda, lda_from
-from mdcp.models.classification.logistic import Logistic, fit_logistic
+from mdcp.models.classification.base import Classifier, Targets, fit_gaussian
+from mdcp.models.classification.boosting import Trees, boost, compact, training_set
+from mdcp.models.classification.lda import LDA, lda_from, leave_one_out
+from mdcp.models.classification.logistic import fit_logistic
+from mdcp.models.levels import CompactDesign
 from mdcp.models.training_set import LEAST_ROWS, MOST_ROWS, TrainingSet
 
-# Linear scores are held within this of the best, so that one model cannot veto a class.
+# LDA's scores are held within this of the best, so that it cannot veto a class.
 _SCORE_RANGE = 12.0
-# With this many rows per coefficient, a linear model's own residuals are nearly held-out ones.
-_ROWS_PER_COEFFICIENT = 30
-_BLEND_ROWS = 5_000
-# Pulls the blend toward equal weights, which is where a small sample should leave it.
-_BLEND_PENALTY = 10.0
+# A tree splits for one class at a time. With more classes than this, trees would take long to
+# learn what LDA knows, so they start from its scores.
+_FEW_CLASSES = 8
+# Two weights are settled by this many held-out rows, or by fewer with this many scores in all.
+_JUDGES, _JUDGED_SCORES = 5_000, 200_000
+# Pulls the weights toward an even share, which is where a small sample should leave them.
+_PENALTY = 5.0
+# Newton's method takes steps of at most the first size, and stops below the second.
+_STEPS, _MOST_STEPS = (0.3, 0.01), 30
 
 
 @dataclass(frozen=True)
 class Blend(Classifier):
-    """The weighted sum of three models' scores."""
+    """The log priors, plus weighted corrections from LDA and from the trees."""
 
-    trees: Boosting
-    logistic: Logistic
+    columns: CompactDesign
+    log_priors: Floats
     lda: LDA
-    weights: Floats
+    trees: Trees
+    lda_weight: float
+    tree_weight: float
 
     @property
     def description(self) -> str:
-        shares = self.weights / max(self.weights.sum(), 1e-12)
-        return "blend of boosted trees ({:.0%}), logistic ({:.0%}) and LDA ({:.0%})".format(*shares)
+        return (
+            f"blend of LDA (weight {self.lda_weight:.2f}) and "
+            f"{len(self.trees.forest):,} boosted trees (weight {self.tree_weight:.2f})"
+        )
 
     @property
     def linear_part_only(self) -> bool:
@@ -44,74 +52,107 @@ class Blend(Classifier):
 
     @property
     def block_rows(self) -> int:
-        return self.logistic.block_rows
+        return self.lda.block_rows
 
-    def prepare(self, rows: Rows) -> list[np.ndarray]:
-        return [model.prepare(rows) for model in (self.trees, self.logistic, self.lda)]
+    def prepare(self, rows: Rows) -> tuple[Floats, Bytes]:
+        matrix = self.columns(rows.matrix)
+        return self.lda.gaussian.scaler(matrix), self.trees.design.bins(matrix)
 
-    def scores(self, prepared: list[np.ndarray], blocks: Blocks) -> Floats:
-        scores = self.weights[0] * self.trees.scores(prepared[0], blocks)
-        for i, model in enumerate((self.logistic, self.lda), 1):
-            if self.weights[i]:
-                scores += self.weights[i] * _bounded(model.scores(prepared[i], blocks))
+    def scores(self, prepared: tuple[Floats, Bytes], blocks: Blocks) -> Floats:
+        base = self.log_priors[:, None]
+        scores = _bounded(self.lda.scores(prepared[0], blocks) - base)
+        scores *= self.lda_weight
+        scores += base
+        if len(self.trees.forest):
+            scores += self.tree_weight * self.trees(prepared[1], blocks, len(base))
         return scores
 
     def coefficients(self, mask: Words) -> tuple[Floats, Floats]:
-        return self.logistic.coefficients(mask)
+        intercepts, slopes = zip(
+            *map(self.columns.expand, *self.lda.coefficients(mask)), strict=True
+        )
+        return np.array(intercepts), np.array(slopes)
 
 
 def _bounded(scores: Floats) -> Floats:
-    return np.maximum(scores - scores.max(axis=0), -_SCORE_RANGE)
+    scores -= scores.max(axis=0)
+    return np.maximum(scores, -_SCORE_RANGE, out=scores)
 
 
-def blend_weights(scores: Floats, y: Ints, weights: Floats) -> Floats:
-    """Non-negative weights for (models, classes, rows) scores, by penalised likelihood."""
-    even = np.full(len(scores), 1 / len(scores))
-    truth = scores[:, y, np.arange(len(y))] @ weights
-    blend = even
-    for _ in range(30):
-        chances = softmax(np.tensordot(blend, scores, 1))
-        means = (scores * chances).sum(axis=1)
-        gradient = means @ weights - truth + 2 * _BLEND_PENALTY * (blend - even)
-        spread = ((scores - means[:, None]) * np.sqrt(chances * weights)).reshape(len(blend), -1)
-        hessian = spread @ spread.T + 2 * _BLEND_PENALTY * np.eye(len(blend))
-        free = (blend > 0) | (gradient < 0)
-        step = np.zeros(len(blend))
-        step[free] = np.linalg.solve(hessian[free][:, free], gradient[free])
-        blend = np.maximum(blend - step.clip(-0.3, 0.3), 0)
-        if np.abs(step).max() < 0.002:
+def blend_weights(base: Floats, parts: Floats, y: Ints, expected: Floats) -> Floats:
+    """Non-negative weights for corrections to ``base``, (models, classes, rows).
+
+    They maximise the likelihood of ``y``, less a penalty on their distance from ``expected``.
+    """
+    weights, flat = expected, parts.reshape(len(parts), -1)
+    truth = parts[:, y, np.arange(len(y))].sum(axis=1)
+    for _ in range(_MOST_STEPS):
+        weighted = parts * softmax(base + (weights @ flat).reshape(parts.shape[1:]))
+        means = weighted.sum(axis=1)
+        gradient = means.sum(axis=1) - truth + 2 * _PENALTY * (weights - expected)
+        hessian = weighted.reshape(flat.shape) @ flat.T - means @ means.T
+        # A weight that is held at zero drops out of the system.
+        free = (weights > 0) | (gradient < 0)
+        hessian = hessian * free * free[:, None] + 2 * _PENALTY * np.eye(len(free))
+        step = np.linalg.solve(hessian, gradient * free)
+        size = np.abs(step).max()
+        weights = np.maximum(weights - step / max(size / _STEPS[0], 1), 0)
+        if size < _STEPS[1]:
             break
-    return blend
+    return weights
+
+
+def _fit_lda(rows: Rows, task: Task, targets: Targets, training: TrainingSet) -> tuple[LDA, Floats]:
+    """LDA and its held-out scores. On its own rows it may look perfect, and get all the weight."""
+    sources = training.design.sources
+    found = fit_gaussian(rows, sources, targets)
+    lda = lda_from(found, rows, targets)
+    scores = leave_one_out(lda, found, rows, targets)
+    # Leaving one row out is not enough where the rest of its group stays in.
+    for part in range(training.folds.count if rows.groups is not None else 0):
+        inside = training.folds.part[: len(rows)] == part
+        held, others = (rows.take(np.flatnonzero(side)) for side in (inside, ~inside))
+        if others.weights is None or others.weights.any():
+            own = Targets.of(others, task)
+            again = lda_from(fit_gaussian(others, sources, own), others, own)
+            logits = again.logits(again.prepare(held), masks.singly(held.masks))
+            scores[:, inside] = logits[targets.present]
+    return lda, scores
 
 
 def fit_auto(rows: Rows, task: Task) -> Classifier:
     """The blend, or logistic regression where there is too little to judge one by."""
-    if len(rows) < LEAST_ROWS or not task.columns or np.ptp(rows.y) == 0:
-        return fit_logistic(rows, task)
     rows = rows.sample(MOST_ROWS, task.seed)
     targets = Targets.of(rows, task)
-    gaussian = fit_gaussian(rows, task, targets)
-    lda = lda_from(gaussian, rows, targets)
-    logistic = fit_logistic(rows, task, gaussian=gaussian.pooled(targets.counts))
-    training = TrainingSet.of(rows, task)
-    trees, held_out = boost(training, targets)
-    judges = np.flatnonzero(training.folds.part[: len(rows)] < training.folds.count)
-    judges = judges[:: -(-len(judges) // _BLEND_ROWS)]
-    judged, parts = rows.take(judges), training.folds.part[judges]
-
-    def own_scores(model: LinearClassifier, some: Rows) -> Floats:
-        logits = model.logits(model.prepare(some), masks.singly(some.masks))
-        return _bounded(logits[targets.present])
-
-    scores = [held_out[:, judges], own_scores(logistic, judged), own_scores(lda, judged)]
-    if len(rows) < _ROWS_PER_COEFFICIENT * len(task.columns) * len(trees.base):
-        # A linear model may separate its own training rows, and would then take all the weight.
-        again = partial(fit_logistic, penalty=logistic.penalty, gaussian=logistic.gaussian)
-        for part in range(training.folds.count):
-            others = rows.take(np.flatnonzero(training.folds.part[: len(rows)] != part))
-            inside = np.flatnonzero(parts == part)
-            scores[1][:, inside] = own_scores(again(others, task), judged.take(inside))
-            scores[2][:, inside] = own_scores(fit_lda(others, task), judged.take(inside))
+    k, base = len(targets.counts), np.log(targets.counts)[:, None]
+    if len(rows) < LEAST_ROWS or not task.columns or k == 1:
+        return fit_logistic(rows, task)
+    columns, rows = compact(rows, task, targets)
+    training = training_set(rows, task, columns, k)
+    lda, held_out = _fit_lda(rows, task, targets, training)
+    linear = _bounded(held_out - base)
+    judges = training.judges(min(_JUDGES, _JUDGED_SCORES // k))
     y = targets.y[judges]
-    weights = blend_weights(np.stack(scores), y, training.folds.checks[judges])
-    return Blend(targets.present, trees, logistic, lda, weights)
+
+    start, head_start = base, 0.0
+    if k > _FEW_CLASSES:
+        head_start = blend_weights(base, linear[None, :, judges], y, np.ones(1))[0]
+        start = base + head_start * _with_copies(linear, lda, rows, training, base)
+    trees, boosted = boost(training, targets, start)
+    corrections = boosted[:, judges] - base - head_start * linear[:, judges]
+    parts = np.stack([linear[:, judges], corrections])
+    expected = np.array([head_start, 1.0] if head_start else [0.5, 0.5])
+    weights = blend_weights(base, parts, y, expected).tolist()
+    return Blend(targets.present, columns, base[:, 0], lda, trees, *weights)
+
+
+def _with_copies(
+    linear: Floats, lda: LDA, rows: Rows, training: TrainingSet, base: Floats
+) -> Floats:
+    """The held-out scores, followed by those of the copies: each moved as its new gaps move it."""
+    source, x = training.source[len(rows) :], lda.prepare(rows)
+    before, after = (
+        _bounded(lda.scores(x, masks.singly(gaps, source)) - base)
+        for gaps in (rows.masks[source], training.masks[len(rows) :])
+    )
+    return np.hstack([linear, _bounded(linear[:, source] + after - before)])

@@ -15,6 +15,8 @@ from mdcp.models.classification.base import LinearClassifier, Targets, fit_gauss
 
 # With this many rows for each column, the covariance is hardly shrunk at all.
 _ROWS_PER_COLUMN = 100
+# Leaving one row out is taken to keep at least this share of the variance in any direction.
+_LEAST_SPREAD = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def fit_lda(
         )
         found = available.fit(sample, shrink=shrink, diagonal=sparse)
     else:
-        found = fit_gaussian(rows, task, targets, shrink)
+        found = fit_gaussian(rows, task.sources, targets, shrink)
     return lda_from(found, rows, targets, shrink=shrink, priors=priors, sparse=sparse)
 
 
@@ -80,14 +82,38 @@ def lda_from(
         rule = replace(found, means=means)
         if shrink and (sparse or len(rows) < _ROWS_PER_COLUMN * rows.matrix.shape[1]):
             excess = _excess_variance(_discriminants(rule), found.means, rows, targets)
-            rule = replace(
-                rule, structure=rule.structure.scaled(np.full(len(means.T), excess**0.5))
-            )
+            rule = replace(rule, structure=rule.structure.scaled(excess))
     if priors is not None:
         shares = priors[targets.present]
     else:
         shares = _evened(targets.counts) if shrink else targets.counts
     return LDA(targets.present, _discriminants(rule), shares / shares.sum())
+
+
+def leave_one_out(lda: LDA, found: Gaussian, rows: Rows, targets: Targets) -> Floats:
+    """Each training row's scores, nearly as if it had not trained. ``lda`` is from ``found``.
+
+    A row pulls its class's mean toward itself, and widens the covariance along its residual.
+    Sherman and Morrison's formula undoes both.
+    """
+    blocks, rule = masks.group(rows.masks), lda.gaussian
+    x, y, each = lda.prepare(rows), targets.y[blocks.rows], np.arange(len(rows))
+    residuals = (x[blocks.rows] - rule.means[y]) * ~np.isnan(rows.matrix[blocks.rows])
+    rule.fill(residuals, blocks.masks, blocks.offsets)
+    distances = np.einsum("ij,ij->i", rule.structure.solve(residuals), residuals)
+
+    weights = targets.weights[blocks.rows]
+    unshrunk = np.sqrt((rule.means**2).sum(axis=1) / ((found.means**2).sum(axis=1) + 1e-300))
+    stretch = 1 + unshrunk[y] * weights / np.maximum(targets.counts[y] - weights, weights + 1e-300)
+    # The row's offset from each class mean, times the precision, times its residual.
+    along = lda.projection.forms @ residuals.T
+    along = distances + along[y, each] - along
+    along[y, each] *= stretch
+    leverage = weights * stretch / (len(rows) + shrinkage.PRIOR_ROWS_PER_COLUMN * x.shape[1])
+    scores = lda.scores(x, blocks)
+    scores -= along**2 * (leverage / np.maximum(1 - leverage * distances, _LEAST_SPREAD) / 2)
+    scores[y, each] -= (stretch**2 - 1) * distances / 2
+    return scores.take(masks.inverse(blocks.rows), axis=1)
 
 
 def _discriminants(rule: Gaussian) -> Projection:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdcp import threads
 from mdcp.arrays import Floats
-from mdcp.gaussian import Gaussian, Projection
+from mdcp.gaussian import Projection
 from mdcp.masks import Blocks
 from mdcp.models.base import Rows, Task
 from mdcp.models.classification.base import LinearClassifier, Targets, fit_gaussian, per_class
@@ -37,19 +37,14 @@ class Logistic(LinearClassifier):
 
 @threads.serial_blas
 def fit_logistic(
-    rows: Rows,
-    task: Task,
-    *,
-    penalty: float | None = None,
-    gaussian: Gaussian | None = None,
-    exact: bool = False,
+    rows: Rows, task: Task, *, penalty: float | None = None, exact: bool = False
 ) -> Logistic:
-    """By default the data set the ``penalty``. A ``gaussian`` of the columns saves fitting one.
+    """By default the data set the ``penalty``.
 
     Unless ``exact``, the search stops well within the sampling error.
     """
     targets = Targets.of(rows, task)
-    gaussian = gaussian or fit_gaussian(rows, task, None)
+    gaussian = fit_gaussian(rows, task.sources, None)
     theta, chosen = np.zeros((1, rows.matrix.shape[1] + 1)), penalty or 0.0
     if len(targets.counts) > 1:
         theta, chosen = maximise(Likelihood(gaussian, rows, targets), penalty, exact)

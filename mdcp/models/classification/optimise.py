@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdcp.arrays import Floats, Ints
+from mdcp.arrays import Floats
 from mdcp.errors import ConvergenceWarning, warn
 from mdcp.gaussian.covariance import principal_axes
 from mdcp.models.classification.lbfgs import minimise
@@ -20,21 +20,21 @@ _MOST_PRODUCTS = 1 << 30
 _PRIOR_VARIANCE = 3.0
 
 
-class Information:
+class _Information:
     """Each score's information matrix on its own, in a basis that makes it diagonal.
 
     Columns are taken about their ``centre``, which parts the slopes from the intercept.
     """
 
     def __init__(self, likelihood: Likelihood, theta: Floats) -> None:
-        self.x, self.curvatures = likelihood.x[:, :-1], likelihood.curvatures(theta)
-        (n, p), self.total = self.x.shape, self.curvatures.sum(axis=1, keepdims=True) + 1e-8
-        self.centre = self.curvatures @ self.x / self.total
+        x, curvatures = likelihood.x[:, :-1], likelihood.curvatures(theta)
+        (n, p), self.total = x.shape, curvatures.sum(axis=1, keepdims=True) + 1e-8
+        self.centre = curvatures @ x / self.total
         self.vectors: Floats | None = None
-        if self.curvatures.size * p * min(n, p) > _MOST_PRODUCTS:
-            self.values = (self.curvatures @ self.x**2 - self.total * self.centre**2).clip(0)
+        if curvatures.size * p * min(n, p) > _MOST_PRODUCTS:
+            self.values = (curvatures @ x**2 - self.total * self.centre**2).clip(0)
         else:
-            roots = (self.x - self.centre[:, None]) * np.sqrt(self.curvatures)[..., None]
+            roots = (x - self.centre[:, None]) * np.sqrt(curvatures)[..., None]
             self.values, self.vectors = principal_axes(roots)
 
     def rotate(self, slopes: Floats) -> Floats:
@@ -56,15 +56,9 @@ class Information:
             penalty = float((determined + 1) / (slopes @ slopes + prior_square))
         return penalty
 
-    def variances(self, penalty: float, rows: Ints) -> Floats:
-        """The posterior variance of each score in these rows, (scores, rows)."""
-        x = self.x[rows] - self.centre[:, None]
-        x = x if self.vectors is None else x @ self.vectors
-        return (x**2 @ (1 / (self.values + penalty))[..., None])[..., 0] + 1 / self.total
-
 
 def _search(
-    likelihood: Likelihood, start: Floats, penalty: float, basis: Information, tolerance: float
+    likelihood: Likelihood, start: Floats, penalty: float, basis: _Information, tolerance: float
 ) -> tuple[Floats, bool]:
     """L-BFGS in whitened coordinates. Also say whether it stopped before the limit on steps."""
     scale = 1 / np.sqrt(np.hstack([basis.values + penalty + 1e-8, basis.total]))
@@ -92,12 +86,12 @@ def maximise(likelihood: Likelihood, penalty: float | None, exact: bool) -> tupl
     counts = likelihood.counts
     theta = np.zeros((len(likelihood.truth), likelihood.x.shape[1]))
     theta[:, -1] = np.diff(np.log(counts)) if len(counts) == 2 else np.log(counts)
-    basis, tolerance = Information(likelihood, theta), _EXACT if exact else _SETTLED
+    basis, tolerance = _Information(likelihood, theta), _EXACT if exact else _SETTLED
     if penalty is None:
         penalty = max(np.sqrt(theta.shape[1]) / 2, 1.0)
         for _ in range(_PENALTY_ROUNDS):
             theta, _ = _search(likelihood, theta, penalty, basis, _ROUGH)
-            basis = Information(likelihood, theta)
+            basis = _Information(likelihood, theta)
             previous, penalty = penalty, basis.best_penalty(theta, penalty)
             if 1 / _PENALTY_FACTOR < penalty / previous < _PENALTY_FACTOR:
                 break
@@ -105,7 +99,7 @@ def maximise(likelihood: Likelihood, penalty: float | None, exact: bool) -> tupl
         theta, settled = _search(likelihood, theta, penalty, basis, tolerance)
         if settled:
             return theta, penalty
-        basis = Information(likelihood, theta)
+        basis = _Information(likelihood, theta)
     warn(
         f"Logistic regression had not converged after {_MOST_ROUNDS * _STEPS_PER_ROUND} steps, "
         f"with a penalty of {penalty:g}. The classes may be separable: use a larger penalty.",
