@@ -38,11 +38,12 @@ class Evidence:
 
         ``most`` is what the trials would be, had no row been covered.
         """
-        # With fewer rows than the lower limit a set is infinite, and so cannot miss.
-        behind = np.clip(behind, level / (1 - level), _MOST_BEHIND)
+        # Misses that fall on heavy test rows fall on heavy calibration rows too. With fewer rows
+        # than the lower limit a set is infinite, and so cannot miss.
+        seen, at_best = np.clip([behind * trials / most, behind], level / (1 - level), _MOST_BEHIND)
         return cls(
-            chance_so_few(coverage * trials, trials, behind, level),
-            chance_so_few(np.zeros_like(most), most, behind, level),
+            chance_so_few(coverage * trials, trials, seen, level),
+            chance_so_few(np.zeros_like(most), most, at_best, level),
         )
 
     def bar(self) -> float:

@@ -84,7 +84,7 @@ def test_a_row_weighs_one_over_the_size_of_its_whole_cluster():
 
 
 def test_heavy_rows_that_miss_more_often_raise_no_false_alarms():
-    """The weighted coverage is 0.9. Kish's count of trials alone flags 12% of these groups."""
+    """The weighted coverage is 0.9. Kish's count of trials alone flags too many of these groups."""
     rng = np.random.default_rng(2)
     z = rng.normal(size=(600, 1000))
     covered = 0.8 * rng.normal(size=z.shape) + 0.6 * (z - 1) < stats.norm.ppf(0.9)
@@ -95,6 +95,12 @@ def test_heavy_rows_that_miss_more_often_raise_no_false_alarms():
         return tally(rng.random(1000) < 0.83, weights=rng.lognormal(size=1000))
 
     assert flagged(short, 40) >= 0.85
+
+
+def test_misses_on_heavy_rows_discount_the_calibration_rows_too():
+    coverage, trials, most, behind = np.array([[0.85], [500], [1000], [400]])
+    found = Evidence.of(coverage, trials, most, behind, 0.9).chance
+    assert found == pytest.approx(stats.betabinom.cdf(425, 500, 0.9 * 201, 0.1 * 201))
 
 
 def test_clusters_that_miss_together_are_one_trial_each():
