@@ -72,7 +72,7 @@ class Choice:
 
 
 class Method(ABC):
-    """A rule for choosing and weighting calibration rows. It sees masks, never a model's insides."""
+    """A rule for choosing and weighting calibration rows. It never sees a model's insides."""
 
     #: Where the level holds.
     guarantee: ClassVar[Guarantee]

@@ -17,7 +17,7 @@ Side = Literal["both", "lower", "upper", "signed"]
 
 
 class Scorer(Protocol):
-    """Scores the outcomes of some rows against a model's outputs, one column for each of ``rows``."""
+    """Scores some rows' outcomes against a model's outputs, a column for each of ``rows``."""
 
     @property
     def n_kinds(self) -> int: ...

@@ -30,7 +30,7 @@ def of_side(above: Floats, below: Floats, side: Side) -> Floats:
 
 
 def least_scores(grid: Floats, knots: Floats, y: Floats, support: Support) -> tuple[Floats, Floats]:
-    """The lowest thresholds at which the upper end, and the lower, reach ``y`` on the model's scale."""
+    """The least thresholds at which the upper end, and the lower, reach a modelled ``y``."""
     low, high = support.cells(y)
     above, below = normal_scores(grid, knots, low), -normal_scores(grid, knots, high, last=True)
     return (

@@ -91,7 +91,7 @@ class Predictor(Versioned):
         with threads.limit(options.n_jobs):
             study = prepare(formula, data, calibration, options)
             fitted = cls.of(study, train(study, options), options)
-            # A model that cannot score the calibration rows should fail now, and not when it is used.
+            # A model that cannot score the calibration rows should fail now, and not later.
             _ = fitted.calibration.sample
         return fitted
 
@@ -114,7 +114,7 @@ class Predictor(Versioned):
     def each(
         self, frame: pd.DataFrame, work: Callable[[slice, Query], T], width: int = 0
     ) -> list[T]:
-        """``work`` on the frame's rows, in batches of bounded memory. It may make ``width`` numbers a row."""
+        """``work`` on the frame's rows in bounded batches. It may make ``width`` numbers a row."""
         n_classes = 0 if self.outcome.classes is None else len(self.outcome.classes)
         cells = len(self.blueprint.design.columns) + 2 * n_classes + _WORKING_CELLS
         size = _BATCH_CELLS // (cells * len(self.trained.models) + width)

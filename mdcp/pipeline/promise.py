@@ -42,8 +42,8 @@ def guarantee(calibration: Calibration) -> str:
         )
     if n_small := int((calibration.stratum_sizes < quantiles.rows_needed(options.level)).sum()):
         sentences.append(
-            f"In {n_small} of the {len(calibration.stratum_sizes)} strata it is approximate, because "
-            "they have too few calibration rows of their own."
+            f"In {n_small} of the {len(calibration.stratum_sizes)} strata it is approximate, "
+            "because they have too few calibration rows of their own."
         )
     return " ".join([*sentences, "It is for rows like those that had an outcome."])
 
@@ -56,8 +56,8 @@ def _floor(calibration: Calibration) -> str:
         return ""
     if folds := options.folds:
         return (
-            f"; at least {percent(2 * options.level - 1)} less {2 * folds} / (n + {folds}) is proved "
-            "for a row with n calibration rows"
+            f"; at least {percent(2 * options.level - 1)} less {2 * folds} / (n + {folds}) is "
+            "proved for a row with n calibration rows"
         )
     proved = method.proved_level(options.level) if method.caveat else None
     return "" if proved is None else f"; at least {percent(proved)} is proved"

@@ -23,8 +23,8 @@ class Source:
     """The rows of a frame that have an outcome and some weight, by position.
 
     ``units`` numbers what must stay on one side of every split: each row's group, or else the
-    rows that are copies of each other. It is None where each row is a unit of its own. ``frame`` is the
-    one given, less any totals rows.
+    rows that are copies of each other. It is None where each row is a unit of its own. ``frame`` is
+    the one given, less any totals rows.
     """
 
     frame: pd.DataFrame

@@ -54,7 +54,7 @@ def check_enough(n_units: int, unit: str, level: float, remedy: str) -> None:
 
 
 def split(n: int, unit: str, options: Options, cells: Ints | None = None) -> Split:
-    """Split n units, which are called ``unit``. ``cells`` numbers their patterns, to split within."""
+    """Split n units, which are called ``unit``. ``cells`` numbers the patterns, if any."""
     level, share, folds = options.level, options.share or DEFAULT_SHARE, options.folds
     held = 0
     if folds is not None:

@@ -49,6 +49,6 @@ def _keys(levels: Sequence[Levels], columns: Sequence[pd.Series]) -> Words:
 def _check_size(names: Sequence[Hashable], count: int) -> None:
     if count > MAX_STRATA:
         raise LimitError(
-            f"strata={list(names)} makes {count:,} or more subgroups, and the limit is {MAX_STRATA}. "
-            "Cut a measurement into a few bands with pd.cut, or pass an id as groups=."
+            f"strata={list(names)} makes {count:,} or more subgroups, and the limit is "
+            f"{MAX_STRATA}. Cut a measurement into a few bands with pd.cut, or use groups=."
         )

@@ -52,7 +52,7 @@ class Predicting(FitBase):
             ``level`` column; each row's sets are nested.
         side : {"both", "lower", "upper"}
             For regression, ``"upper"`` gives a bound that the outcome stays below with the level's
-            guarantee, and ``"lower"`` one that it stays above. The other end is the outcome's limit.
+            guarantee, and ``"lower"`` one that it stays above. The other end is its limit.
 
         Returns
         -------
@@ -168,7 +168,8 @@ class Predicting(FitBase):
         --------
         >>> import mdcp
         >>> fit = mdcp.regress("sbp ~ age + bmi", mdcp.datasets.load_nhanes())
-        >>> (fit.p_values([{"age": 30, "bmi": 25, "sbp": s} for s in (115, 190)])["p_value"] > 0.1).tolist()
+        >>> readings = [{"age": 30, "bmi": 25, "sbp": sbp} for sbp in (115, 190)]
+        >>> (fit.p_values(readings)["p_value"] > 0.1).tolist()
         [True, False]
         """
         return for_rows(self.predictor, by_row.p_values, data)

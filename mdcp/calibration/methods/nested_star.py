@@ -17,6 +17,7 @@ class NestedStar(Nested):
     @classmethod
     def rule(cls, setup: Setup, units: str) -> str:
         return (
-            f"A new row was compared with the calibration rows that lacked at most {setup.max_extra} "
-            "more of the variables, after hiding in both those that either lacked (CP-MDA-Nested*)."
+            "A new row was compared with the calibration rows that lacked at most "
+            f"{setup.max_extra} more of the variables, after hiding in both those that either "
+            "lacked (CP-MDA-Nested*)."
         )
