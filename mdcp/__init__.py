@@ -10,7 +10,7 @@ from mdcp.api import classify, regress
 from mdcp.errors import MdcpError, MdcpWarning
 from mdcp.evaluation import cross_predict, evaluate, plot_comparison
 from mdcp.explore import missing_patterns, plot_patterns
-from mdcp.results.fit import ClassificationFit, RegressionFit
+from mdcp.results.fit import ClassificationFit, RegressionFit, load
 
 if TYPE_CHECKING:
     from mdcp.scikit import (
@@ -42,6 +42,7 @@ __all__ = [
     "cross_predict",
     "datasets",
     "evaluate",
+    "load",
     "missing_patterns",
     "plot_comparison",
     "plot_patterns",

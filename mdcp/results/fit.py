@@ -1,5 +1,9 @@
 """The fits that ``mdcp.regress`` and ``mdcp.classify`` return."""
 
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
 import pandas as pd
 
 from mdcp.pipeline.predictor import Predictor
@@ -32,3 +36,29 @@ class ClassificationFit(Fit):
 
 def fit_of(predictor: Predictor) -> Fit:
     return (RegressionFit if predictor.outcome.classes is None else ClassificationFit)(predictor)
+
+
+def load(
+    path: str | os.PathLike[str], functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Fit:
+    """Open a fit that ``fit.save`` wrote, in this or in any earlier version. It runs no code.
+
+    Parameters
+    ----------
+    path : str or path
+    functions : dict, optional
+        Your own functions that the formula calls, by the names that it uses.
+
+    Returns
+    -------
+    RegressionFit or ClassificationFit
+        It gives the same answers as the fit that was saved.
+
+    Raises
+    ------
+    mdcp.errors.StorageError
+        If the file is damaged, edited, too large or of a newer format, or a function is lacking.
+    """
+    from mdcp.results import storage
+
+    return fit_of(storage.load(path, functions))

@@ -1,5 +1,6 @@
 """The methods of a fit that take it into service: to another site, and to a file."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -41,3 +42,31 @@ class Serving(FitBase):
             raise OptionError(f"adjust must be True or False, not {adjust!r}.")
         with once_each():
             return type(self)(recalibrate(self.predictor, frames.as_frame(data), bool(adjust)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a file that `mdcp.load` opens, in this and in every later version.
+
+        The file holds the calibration rows, with their outcomes, so guard it as you do the data.
+        With ``folds=`` those are all the rows. It holds no other row, and no code: a fit with
+        your own estimator or transformer is refused, and can be kept with pickle.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is already there is replaced once the new one is whole.
+
+        Examples
+        --------
+        >>> import mdcp, tempfile
+        >>> people = mdcp.datasets.load_nhanes()
+        >>> fit = mdcp.regress("sbp ~ age + bmi + sex", people[:2000])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/sbp.mdcp")
+        ...     again = mdcp.load(f"{folder}/sbp.mdcp")
+        >>> again.predict(people[2000:]).equals(fit.predict(people[2000:]))
+        True
+        """
+        # The tables of the format are not worth their time to a script that only fits.
+        from mdcp.results import storage
+
+        storage.save(self.predictor, path)
