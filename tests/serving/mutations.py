@@ -8,12 +8,30 @@ ODD_VALUES = [
     *(None, True, False, 0, 1, -1, 2, 3, 9, 64, 255, 10**6, 2**31, 2**62, 10**30),
     *(0.0, 0.5, -2.5, 1e-300, 1e300, -1e308, "inf", "-inf", "", "a", "eval", [], {}, [[]], [0, 1]),
 ]
-ODD_CELLS = [0, 1, -1, 2, 7, 255, 256, 2**31 - 1, -(2**31), 1e-300, 1e30, 1e300, -1e308, np.inf, np.nan]
+ODD_CELLS = [
+    0,
+    1,
+    -1,
+    2,
+    7,
+    255,
+    256,
+    2**31 - 1,
+    -(2**31),
+    1e-300,
+    1e30,
+    1e300,
+    -1e308,
+    np.inf,
+    np.nan,
+]
 
 
 def places(node):
     """Every (container, key) of a tree. Of a long list, only the first few."""
-    keys = node if isinstance(node, dict) else range(len(node))[:4] if isinstance(node, list) else ()
+    keys = (
+        node if isinstance(node, dict) else range(len(node))[:4] if isinstance(node, list) else ()
+    )
     for key in keys:
         yield node, key
         yield from places(node[key])

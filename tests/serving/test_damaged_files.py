@@ -183,6 +183,10 @@ def _set(array, place, value):
     array[place] = value
 
 
+def _stump(column, leaves=2):
+    return {"splits": np.int32([[[column, 0, 1]]]), "values": np.ones((1, leaves, 1), np.float32)}
+
+
 def _model(tree):
     return tree["trained"]["models"][0]
 
@@ -196,8 +200,13 @@ def _model(tree):
         (lambda t: t["trained"].update(worth=np.ones(2)), r"worth has the shape \(2,\)"),
         (lambda t: t["trained"].update(worth=None), "auto has worth"),
         (lambda t: t["options"].update(folds=2, separate=False), "each fold has a model"),
-        (lambda t: _set(_model(t)["neighbours"]["forest"]["splits"], (0, 0, 0), 99), "a split is"),
-        (lambda t: _model(t)["design"]["bins"].update(edges=np.ones((3, 8))), "edges has the shape"),
+        (lambda t: _model(t)["moments"]["centre_trees"].update(_stump(3)), "a split is"),
+        (lambda t: _model(t)["moments"]["spread_trees"].update(_stump(5)), "a split is"),
+        (lambda t: _model(t)["moments"]["spread_trees"].update(_stump(0, 1)), "values has the"),
+        (
+            lambda t: _model(t)["moments"]["design"]["bins"].update(edges=np.ones((3, 8))),
+            "edges has the shape",
+        ),
         (lambda t: _model(t).update(record="blend"), "the field"),
     ],
 )

@@ -73,14 +73,20 @@ AWKWARD = {
     "a constant and an empty column": lambda rows: (FORMULA, rows.assign(a=1.0, b=np.nan)),
     "few rows": lambda rows: (FORMULA, rows[:36]),
     "one outcome": lambda rows: (FORMULA, rows.assign(y=rows["y"].iloc[0])),
-    "columns without names": lambda rows: ("y ~ .", rows[[*"aby"]].rename(columns={"a": 0, "b": 1})),
+    "columns without names": lambda rows: (
+        "y ~ .",
+        rows[[*"aby"]].rename(columns={"a": 0, "b": 1}),
+    ),
 }
 
 
 @pytest.mark.filterwarnings("ignore::mdcp.errors.MdcpWarning")
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_fits_of_every_model_are_saved(case, path):
-    for call, models, classes in [(mdcp.regress, REGRESSORS, None), (mdcp.classify, CLASSIFIERS, TWO)]:
+    for call, models, classes in [
+        (mdcp.regress, REGRESSORS, None),
+        (mdcp.classify, CLASSIFIERS, TWO),
+    ]:
         formula, rows = AWKWARD[case](site(80, 0, classes=classes))
         for model in models:
             fit = call(formula, rows, model=model)
@@ -163,7 +169,10 @@ def test_a_loaded_fit_still_knows_the_table_that_it_was_split_from(fit, path):
 
 @pytest.mark.parametrize(
     ("options", "name"),
-    [({"model": Ridge()}, "Ridge"), ({"model": "quantile", "imputer": SimpleImputer()}, "SimpleImp")],
+    [
+        ({"model": Ridge()}, "Ridge"),
+        ({"model": "quantile", "imputer": SimpleImputer()}, "SimpleImp"),
+    ],
 )
 def test_a_users_object_is_refused_by_name(options, name, path):
     fit = mdcp.regress(FORMULA, site(100, 0), **options)

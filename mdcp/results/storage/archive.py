@@ -87,7 +87,8 @@ def read(file: BinaryIO) -> Any:
     # Each array is used once, so that a small file cannot stand for a huge fit.
     arrays = dict(enumerate(contents[1:]))
     tree = json.loads(
-        contents[0], object_hook=lambda node: _array(arrays.pop(node[ARRAY])) if ARRAY in node else node
+        contents[0],
+        object_hook=lambda node: _array(arrays.pop(node[ARRAY])) if ARRAY in node else node,
     )
     require(not arrays, "it has an array that nothing uses")
     return tree

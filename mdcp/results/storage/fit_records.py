@@ -24,8 +24,29 @@ from mdcp.pipeline.study import Flow, HeldOut
 from mdcp.pipeline.train import Trained
 from mdcp.results.storage import rows
 from mdcp.results.storage.kinds import (
-    COUNT, LABEL, LIMIT, POSITIVE, SIZE, TEXT, TINY, TRUTH, Array, Converted, Derived, Many, Maybe,
-    Number, One, Record, Rule, Scope, Stateful, Whole, floats, indices, truths,
+    COUNT,
+    LABEL,
+    LIMIT,
+    POSITIVE,
+    SIZE,
+    TEXT,
+    TINY,
+    TRUTH,
+    Array,
+    Converted,
+    Derived,
+    Many,
+    Maybe,
+    Number,
+    One,
+    Record,
+    Rule,
+    Scope,
+    Stateful,
+    Whole,
+    floats,
+    indices,
+    truths,
 )  # fmt: skip
 from mdcp.results.storage.model_records import MODEL
 
@@ -97,7 +118,7 @@ RANGES = Record("ranges", Ranges, {
     "names": Derived(lambda s: s["design"].variables),
     "kinds": Derived(lambda s: tuple(getattr(f, "kind", None) for f in s["design"].schema.fields)),
     "d": Derived(lambda s: len(s["names"])),
-    "sane": floats(2, "d", also="inf"),
+    "sane": floats(2, "d", also="inf or NaN"),
     "fences": floats(2, "d", also="inf"),
 })  # fmt: skip
 
@@ -163,8 +184,8 @@ TRAINED = Record("trained", Trained, {
 
 ROWS = Record("rows", Rows, {
     "values": floats("n", "d", also="NaN"),
-    f"the design and the outputs have at most {rows.MAX_CELLS:,} cells": Rule(
-        lambda s: s["n"] * (s["p"] + s["k"] + len(s["trained"].models)) <= rows.MAX_CELLS
+    f"over all folds, the design and the outputs have at most {rows.MAX_CELLS:,} cells": Rule(
+        lambda s: s["n"] * (s["p"] + s["k"] + 1) * len(s["trained"].models) <= rows.MAX_CELLS
     ),
     "matrix": Derived(lambda s: rows.matrix_of(s["values"], s["blueprint"].design)),
     "masks": Derived(lambda s: rows.masks_of(s["values"])),

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class Array(Kind):
     shape: tuple[Size, ...]
     least: float | None = None
     below: Size | None = None
-    also: str = ""
+    also: Literal["", "inf", "NaN", "inf or NaN"] = ""
 
     def write(self, value: Any, scope: Scope) -> np.ndarray:
         return self.read(np.asarray(value).astype(self.dtype, casting="safe", copy=False), scope)
@@ -111,10 +111,12 @@ class Array(Kind):
                 scope.setdefault(size, found)
             require(found == size_of(size, scope), f"has the shape {stored.shape}")
         if stored.dtype.kind == "f":
-            require(self.also == "NaN" or not np.isnan(stored).any(), "holds NaN")
-            require(self.also == "inf" or not np.isinf(stored).any(), "holds an infinity")
+            require("NaN" in self.also or not np.isnan(stored).any(), "holds NaN")
+            require("inf" in self.also or not np.isinf(stored).any(), "holds an infinity")
         require(self.least is None or (stored >= self.least).all(), "is out of range")
-        require(self.below is None or (stored < size_of(self.below, scope)).all(), "is out of range")
+        require(
+            self.below is None or (stored < size_of(self.below, scope)).all(), "is out of range"
+        )
         return stored
 
 
@@ -235,7 +237,9 @@ class Record:
             raise ValueError(f"lacks, or should not have, the field {min(wrong)!r:.40}")
 
         def step(name: str, entry: Kind | Derived) -> Any:
-            return entry.read(stored[name], scope) if isinstance(entry, Kind) else entry.compute(scope)
+            return (
+                entry.read(stored[name], scope) if isinstance(entry, Kind) else entry.compute(scope)
+            )
 
         self._visit(step, scope)
         return self.cls(**{name: scope[name] for name in self.arguments})

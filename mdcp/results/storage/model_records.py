@@ -12,17 +12,45 @@ from mdcp.models import imputation
 from mdcp.models.adjusted import AdjustedLabels, AdjustedNumbers, Averaged
 from mdcp.models.band import Band
 from mdcp.models.classification.blend import Blend
-from mdcp.models.classification.boosting import Boosting
+from mdcp.models.classification.boosting import Boosting, Trees
 from mdcp.models.classification.lda import LDA
 from mdcp.models.classification.lda_mnar import InformativeLDA
 from mdcp.models.classification.logistic import Logistic
 from mdcp.models.levels import Category, CompactDesign
 from mdcp.models.quantile import Quantile
-from mdcp.models.regression import ensemble, linear, neighbours, noise, outcome
+from mdcp.models.regression import (
+    ensemble,
+    linear,
+    mean,
+    moments,
+    neighbours,
+    noise,
+    outcome,
+    scaled,
+)
 from mdcp.models.training_set import BinnedDesign
 from mdcp.results.storage.kinds import (
-    COUNT, LIMIT, NUMBER, POSITIVE, SIZE, TEXT, TINY, Array, Derived, Many, Maybe, Number, One,
-    Record, Rule, Scope, Whole, floats, indices, masks, truths,
+    COUNT,
+    LIMIT,
+    NUMBER,
+    POSITIVE,
+    SIZE,
+    TEXT,
+    TINY,
+    Array,
+    Derived,
+    Many,
+    Maybe,
+    Number,
+    One,
+    Record,
+    Rule,
+    Scope,
+    Whole,
+    floats,
+    indices,
+    masks,
+    truths,
 )  # fmt: skip
 from mdcp.trees import Bins, Forest
 
@@ -66,7 +94,6 @@ PROJECTION = Record("projection", Projection, {
 BINS = Record("bins", Bins, {
     "edges": floats("p", 64, also="inf"),
     "each column's edges rise": _rising("edges"),
-    "counts": indices("p", least=1, below=65),
 })  # fmt: skip
 
 BINNED_DESIGN = Record("binned_design", BinnedDesign, {"bins": One(BINS), "sources": masks("p")})
@@ -81,26 +108,33 @@ FOREST = Record("forest", Forest, {
     "values": Array("float32", ("trees", "leaves", "q")),
 })  # fmt: skip
 
-# Regression
-
 CATEGORY = Record("category", Category, {"start": COUNT, "effects": floats("levels")})
 
 
 def _covers_design(s: Scope) -> bool:
-    spans = [each.span for each in s["categories"]]
-    if not all(span.start < span.stop <= s["p"] for span in spans):
+    spans = {(each.span.start, each.span.stop) for each in s["categories"]}
+    if not all(start < stop <= s["p"] for start, stop in spans):
         return False
-    columns = np.concatenate([s["kept"], *(np.arange(s["p"])[span] for span in spans)])
+    columns = np.concatenate([s["kept"], *(np.arange(*span) for span in spans)])
     return np.array_equal(np.sort(columns), np.arange(s["p"]))
 
 
 COMPACT_DESIGN = Record("compact_design", CompactDesign, {
     "kept": indices("n_kept", below="p"),
     "categories": Many(One(CATEGORY)),
-    "each column is kept or in a category, once": Rule(_covers_design),
+    "it has at most p columns": Rule(lambda s: s["n_kept"] + len(s["categories"]) <= s["p"]),
+    "each design column is kept, or else in the span of one variable": Rule(_covers_design),
 })  # fmt: skip
 
-UNITS = Record("units", outcome.Units, {"origin": NUMBER, "size": NUMBER})
+# From here on in a model, p is the number of compact columns.
+_COLUMNS = {
+    "columns": One(COMPACT_DESIGN),
+    "p": Derived(lambda s: len(s["columns"].kept) + len(s["columns"].categories)),
+}
+
+# Regression
+
+UNITS = Record("units", outcome.Units, {"origin": NUMBER, "size": SIZE})
 
 LINEAR_PART = Record("linear_part", linear.LinearPart, {
     "projection": One(PROJECTION),
@@ -135,43 +169,56 @@ ROOT = Record("root", outcome.Root, {
     "spread": POSITIVE,
 })  # fmt: skip
 
-SCALED_NOISE = Record("scaled_noise", ensemble.ScaledNoise, {
+SCALED_NOISE = Record("scaled_noise", scaled.ScaledNoise, {
     "root": One(ROOT),
-    "log_scale": One(LOG_SCALE, terms=3),
+    "log_scale": One(LOG_SCALE),
     **_SHAPE,
     "reach": SIZE,
 })  # fmt: skip
 
 NEIGHBOURS = Record("neighbours", neighbours.Neighbours, {
-    "summary_bins": One(BINS, p=2),
-    "thresholds": floats("q"),
-    "there are two thresholds at least": Rule(lambda s: s["q"] >= 2),
+    "thresholds": floats("q", also="inf"),
+    "there are 3 to 64 thresholds, and only an end is infinite": Rule(
+        lambda s: 3 <= s["q"] <= 64 and np.isfinite(s["thresholds"][1:-1]).all()
+    ),
     "the thresholds rise": _rising("thresholds"),
     "forest": One(FOREST, p="p+2"),
+    "shares": floats(11, least=TINY, below=1),
+    "the shares rise": _rising("shares"),
+    "weight": _SHARE,
 })  # fmt: skip
 
-MEAN = Record("mean", ensemble.Mean, {
+KNOT_BLEND = Record("knot_blend", ensemble.Blend, {
+    "neighbours": Maybe(One(NEIGHBOURS)),
+    "terms": Derived(lambda s: 3 if s["neighbours"] is None else 4),
+    "scaled": One(SCALED_NOISE),
+})  # fmt: skip
+
+MOMENTS = Record("moments", moments.Moments, {
+    "design": One(BINNED_DESIGN),
+    "linear": Maybe(One(LINEAR_PART)),
+    "linear_share": NUMBER,
+    "centre_trees": One(FOREST, q=1),
+    "summary_bins": One(BINS, p=2),
+    "spread_trees": One(FOREST, p="p+2", q=1),
+})  # fmt: skip
+
+MEAN = Record("mean", mean.Mean, {
     "floor": LIMIT,
     "first": LIMIT,
     "last": LIMIT,
     "ceiling": LIMIT,
-    "shift": NUMBER,
     "factor": NUMBER,
+    "shift": NUMBER,
 })  # fmt: skip
 
 ENSEMBLE = Record("ensemble", ensemble.Ensemble, {
     **_FOR_NUMBERS,
     "units": One(UNITS),
-    "compact": One(COMPACT_DESIGN),
-    "p": Derived(lambda s: len(s["compact"].kept) + len(s["compact"].categories)),
-    "design": One(BINNED_DESIGN),
-    "linear": Maybe(One(LINEAR_PART)),
-    "linear_share": NUMBER,
     "linear_units": One(UNITS),
-    "boosted": One(FOREST, q=1),
-    "neighbours": One(NEIGHBOURS),
-    "noise": One(SCALED_NOISE),
-    "forest_weight": _SHARE,
+    **_COLUMNS,
+    "moments": One(MOMENTS),
+    "blend": One(KNOT_BLEND),
     "mean": One(MEAN),
 })  # fmt: skip
 
@@ -234,22 +281,18 @@ LOGISTIC = Record("logistic", Logistic, {
     "penalty": SIZE,
 })  # fmt: skip
 
-BOOSTING = Record("boosting", Boosting, {
-    **_CLASSES,
-    "design": One(BINNED_DESIGN),
-    "base": floats("n_scores", 1),
-    "forest": One(FOREST, q="n_scores"),
-})  # fmt: skip
+TREES = Record("trees", Trees, {"design": One(BINNED_DESIGN), "forest": One(FOREST, q="n_scores")})
+
+_BOOSTED = {**_CLASSES, **_COLUMNS, "log_priors": floats("m"), "trees": One(TREES)}
+
+BOOSTING = Record("boosting", Boosting, _BOOSTED)
 
 BLEND = Record("blend", Blend, {
-    **_CLASSES,
-    "trees": One(BOOSTING),
-    "logistic": One(LOGISTIC),
+    **_BOOSTED,
     "lda": One(LDA_RULE),
-    "its parts have the same classes": Rule(
-        lambda s: all((s[part].present == s["present"]).all() for part in ("trees", "logistic", "lda"))
-    ),
-    "weights": floats(3, least=0),
+    "LDA has the same classes": Rule(lambda s: (s["lda"].present == s["present"]).all()),
+    "lda_weight": NUMBER,
+    "tree_weight": NUMBER,
 })  # fmt: skip
 
 # Recalibration

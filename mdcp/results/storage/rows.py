@@ -17,8 +17,8 @@ from mdcp.outcomes import Numbers
 from mdcp.pipeline.blueprint import Blueprint
 from mdcp.pipeline.calibrate import Calibration
 
-# The most numbers that loading may make of the calibration rows: 2 GB of them.
-MAX_CELLS = 1 << 28
+# The most numbers that loading may make of the calibration rows: 4 GB of them.
+MAX_CELLS = 1 << 29
 # Another machine's functions may round otherwise, but not by this share.
 _TOLERANCE = 1e-6
 # A transform of the outcome is checked on this many rows, since its way back may be a search.
