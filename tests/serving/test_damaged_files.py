@@ -175,7 +175,7 @@ def test_a_method_that_unpacks_without_a_bound_is_refused(path):
 def test_saving_and_loading_have_the_same_limits(fit, path, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 100)
     assert_refused(path, "too large|cells")
-    with pytest.raises(StorageError, match="cannot be saved.*pickle"):
+    with pytest.raises(StorageError, match=r"cannot be saved.*pickle"):
         fit.save(path)
 
 

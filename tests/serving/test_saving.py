@@ -195,7 +195,7 @@ def test_a_function_must_be_passed_again_and_be_the_same(formula, path):
     fit = mdcp.regress(formula, site(100, 0), model="linear")
     fit.save(path)
     assert_same_answers(fit, mdcp.load(path, {"bend": bend}), site(9, 1))
-    with pytest.raises(StorageError, match="functions={'bend': bend}"):
+    with pytest.raises(StorageError, match=r"functions=\{'bend': bend\}"):
         mdcp.load(path)
     with pytest.raises(StorageError, match=r"'bend\(.\)' gives other values"):
         mdcp.load(path, {"bend": lambda x: 1.01 * bend(x)})

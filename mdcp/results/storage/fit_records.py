@@ -154,14 +154,15 @@ PROPENSITY = Record("propensity", Propensity, {
     "tables": floats("modelled", 5, "categories"),
 })  # fmt: skip
 
-# The field in which each method keeps what it learned.
-_LEARNED = {"auto": "worth", "weighted": "propensity"}
+
+def _learned(s: Scope) -> dict[str, Any]:
+    return {s["options"].method: s["propensity"] if s["worth"] is None else s["worth"]}
 
 
-def _has_what_it_learned(s: Scope) -> bool:
-    method = s["options"].method
-    found = {name for name in _LEARNED.values() if s[name] is not None}
-    return found == {_LEARNED.get(method)} - {None} and bool(found or s["learned"][method] is None)
+def _suits_method(s: Scope) -> bool:
+    method, kept = s["options"].method, {"auto": s["worth"], "weighted": s["propensity"]}
+    has_own = all((value is not None) == (name == method) for name, value in kept.items())
+    return has_own and s["learned"][method] is kept.get(method)
 
 
 TRAINED = Record("trained", Trained, {
@@ -173,10 +174,8 @@ TRAINED = Record("trained", Trained, {
     ),
     "worth": Maybe(floats("d", least=0)),
     "propensity": Maybe(One(PROPENSITY)),
-    "learned": Derived(lambda s: {s["options"].method: s.get(_LEARNED.get(s["options"].method, ""))}),
-    "auto has worth, weighted has propensity, and no other method has either": Rule(
-        _has_what_it_learned
-    ),
+    "learned": Derived(_learned),
+    "auto has worth, weighted has propensity, and other methods have nothing": Rule(_suits_method),
 }, extra={
     "worth": lambda trained, _: trained.learned.get("auto"),
     "propensity": lambda trained, _: trained.learned.get("weighted"),
@@ -189,7 +188,9 @@ ROWS = Record("rows", Rows, {
     ),
     "matrix": Derived(lambda s: rows.matrix_of(s["values"], s["blueprint"].design)),
     "masks": Derived(lambda s: rows.masks_of(s["values"])),
-    "y": Converted(floats("n"), lambda y, _: y, lambda y, s: rows.codes(y, s["k"]) if s["k"] else y),
+    "y": Converted(
+        floats("n"), lambda y, _: y, lambda y, s: rows.codes(y, s["k"]) if s["k"] else y
+    ),
     "term_sizes": floats("p+1", least=0, also="inf"),
     "the terms compute what they did": Rule(
         lambda s: rows.check_terms(s["term_sizes"], s["matrix"], s["y"], s["blueprint"])

@@ -99,13 +99,13 @@ BINS = Record("bins", Bins, {
 BINNED_DESIGN = Record("binned_design", BinnedDesign, {"bins": One(BINS), "sources": masks("p")})
 
 FOREST = Record("forest", Forest, {
-    "splits": Array("int32", ("trees", "depth", 3), least=0),
+    "splits": Array("int32", ("n_trees", "depth", 3), least=0),
     "a leaf's number fits in a byte": Rule(lambda s: s["depth"] <= 8),
     "a split is a column, a shift of 0 or 1, and a byte": Rule(
         lambda s: (s["splits"] < [s["p"], 2, 256]).all()
     ),
     "leaves": Derived(lambda s: 2 ** s["depth"]),
-    "values": Array("float32", ("trees", "leaves", "q")),
+    "values": Array("float32", ("n_trees", "leaves", "q")),
 })  # fmt: skip
 
 CATEGORY = Record("category", Category, {"start": COUNT, "effects": floats("levels")})
