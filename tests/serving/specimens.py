@@ -1,5 +1,6 @@
 """Small fits that between them use every record of the stored format, and all that they answer."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -107,6 +108,7 @@ SPECIMENS = {
 }
 
 
+@functools.cache
 def make(name):
     """The fit, and new rows with outcomes."""
     with warnings.catch_warnings(action="ignore", category=MdcpWarning):
