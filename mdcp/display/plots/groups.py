@@ -56,8 +56,10 @@ def _size_label(size: str, outcome: str | None = None) -> str:
 def _targets(axes: "Axes", table: pd.DataFrame, levels: Sequence[float]) -> list[Entry]:
     """Make a panel ready for a table's coverage."""
     set_scale(axes, Scale.of_coverage(table, min(levels)))
-    lines = [axes.axvline(level, color=INK, linestyle="--", linewidth=1) for level in levels]
-    return [(line, f"target, {wording.percent(line.get_xdata()[0])}") for line in lines]
+    return [
+        (axes.axvline(level, color=INK, ls="--", linewidth=1), f"target, {wording.percent(level)}")
+        for level in levels
+    ]
 
 
 def _dots(axes: "Axes", rows: pd.DataFrame, y: Any, colour: str, marker: str) -> Any:
