@@ -1,5 +1,6 @@
 """Dask DataFrames, one partition at a time. Dask is imported only by those who pass one."""
 
+import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,16 +19,29 @@ Part = TypeVar("Part", Tally, Scored)
 _FAN_IN = 16
 
 
+class _Work:
+    """Work with a name of its own. Dask would otherwise hash the whole fit, caches and all."""
+
+    def __init__(self, work: Callable[[pd.DataFrame], Any]) -> None:
+        self._work, self._token = work, uuid.uuid4().hex
+
+    def __call__(self, frame: pd.DataFrame) -> Any:
+        return self._work(frame)
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
 def apply(work: Callable[[pd.DataFrame], pd.DataFrame], data: Any) -> Any:
     """A lazy frame of results. A run on no rows gives their types, and finds absent columns."""
-    return data.map_partitions(work, meta=work(data._meta))
+    return data.map_partitions(_Work(work), meta=work(data._meta))
 
 
 def total(work: Callable[[pd.DataFrame], Part], data: Any) -> Part:
     """The partitions' results, joined."""
     from dask.delayed import delayed
 
-    task = delayed(work)
+    task = delayed(_Work(work), name="mdcp")
     parts = [task(part) for part in data.to_delayed()]
     while len(parts) > 1:
         parts = [delayed(_join)(*parts[span]) for span in threads.spans(len(parts), _FAN_IN)]

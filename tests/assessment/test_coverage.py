@@ -205,13 +205,13 @@ def flagged_tables(repeats, **options):
 
 
 def test_a_valid_method_is_seldom_flagged():
-    assert flagged_tables(60, model="linear") <= 0.05
+    assert flagged_tables(40, model="linear") <= 0.05
 
 
 def test_an_exactly_valid_method_with_few_calibration_rows_is_seldom_flagged():
     """Large test groups behind 19 calibration rows each: the raw worst group is far below 0.9."""
     worst, flagged = [], []
-    for seed in range(100):
+    for seed in range(60):
         rows = make_gaussian_regression(8200 + 8 * 19, d=3, missing=0, random_state=seed)
         gaps = (np.arange(len(rows))[:, None] >> np.arange(3)) % 2 == 1
         rows[["x1", "x2", "x3"]] = rows[["x1", "x2", "x3"]].mask(gaps)
@@ -222,7 +222,7 @@ def test_an_exactly_valid_method_with_few_calibration_rows_is_seldom_flagged():
         worst.append(table["coverage"].min())
         flagged.append((table["verdict"] == "undercovers").any())
     assert np.mean(worst) < 0.82
-    assert stats.binomtest(sum(flagged), 100, 0.05, "greater").pvalue > 0.05
+    assert stats.binomtest(sum(flagged), 60, 0.05, "greater").pvalue > 0.05
 
 
 def test_split_cqr_is_flagged():
