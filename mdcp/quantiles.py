@@ -18,11 +18,11 @@ def as_fraction(level: float) -> Fraction:
 
 
 def rank(n: Ints, level: float, spare: float = 0) -> Ints:
-    """k(n) = ⌈level · (n + 1) − spare⌉, in integers. ``spare`` is a multiple of a half."""
+    """k(n) = ⌈level · (n + 1) − spare⌉, in integers. ``spare`` is a multiple of 0.01."""
     share = as_fraction(level)
-    sizes = np.asarray(n, np.intp if share.denominator <= 10**9 else object)
-    doubled = 2 * share.numerator * (sizes + 1) - int(2 * spare) * share.denominator
-    return np.asarray(-(-doubled // (2 * share.denominator)), np.intp)
+    sizes = np.asarray(n, np.intp if share.denominator <= 10**7 else object)
+    hundredths = 100 * share.numerator * (sizes + 1) - round(100 * spare) * share.denominator
+    return np.asarray(-(-hundredths // (100 * share.denominator)), np.intp)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 
 def rank(n, level, spare=0):
-    return math.ceil(Fraction(str(level)) * (n + 1) - Fraction(spare))
+    return math.ceil(Fraction(str(level)) * (n + 1) - Fraction(str(spare)))
 
 
 def quantile(values, level, weights=None, own_weight=1.0, spare=0):

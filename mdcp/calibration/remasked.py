@@ -7,10 +7,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from mdcp import masks, threads
-from mdcp.arrays import Ints, Words
+from mdcp.arrays import Floats, Ints, Words
 from mdcp.calibration.comparison import Comparison
 from mdcp.calibration.reference import Reference
-from mdcp.calibration.sample import Query, Sample
+from mdcp.calibration.sample import Prepared, Query, Sample
 from mdcp.masks import Blocks, SubsetIndex
 
 # Where a new row is predicted under many masks, a set serves at most this many new rows at a time.
@@ -53,28 +53,38 @@ class Remasker:
         patterns, source = patterns.cut(_NESTED_ROWS if self.extra else model.batch_rows)
         counts = counts[source]
         views = np.minimum(np.maximum(counts, 1), self.most_views)
-        costs = counts + (patterns.sizes + model.block_rows) * views
-        compare = self._many_views if self.extra or self.sample.n_folds > 1 else self._one_view
+        costs = counts + (patterns.sizes + model.mask_cost) * views
+        compare = self._one_view if self.sample.n_folds == 1 else self._many_views
+        if self.extra:
+            # Nearly every pair has a mask of its own, so its two rows are predicted together.
+            joint = Prepared.of(
+                self.sample.prepared.models, self.sample.rows.followed_by(query.rows)
+            )
+            compare = partial(self._many_views, joint=joint)
         return [
             partial(compare, query, patterns.part(span), counts[span])
             for span in threads.spans_by_cost(costs, model.batch_rows)
         ]
 
-    def _reference(self, blocks: Blocks, fold: Ints | None, sets: Ints | None) -> Reference:
+    def _reference(self, blocks: Blocks, outputs: Floats, sets: Ints | None = None) -> Reference:
         sample = self.sample
         weights = None if sample.masses is None else sample.masses[blocks.rows]
-        rows, outputs = sample.position[blocks.rows], sample.outputs(blocks, fold)
-        return Reference(sample, rows, outputs, weights, blocks.offsets, sets)
+        return Reference(
+            sample, sample.position[blocks.rows], outputs, weights, blocks.offsets, sets
+        )
+
+    def _masked(self, patterns: Words, counts: Ints) -> Reference:
+        chosen = self._select(patterns, counts)
+        return self._reference(chosen, self.sample.outputs(chosen))
 
     def _single_reference(self, mask: bytes, count: int) -> Reference:
-        chosen = self._select(np.frombuffer(mask, np.uint64)[None], np.array([count]))
-        return self._reference(chosen, None, None)
+        return self._masked(np.frombuffer(mask, np.uint64)[None], np.array([count]))
 
     def _one_view(self, query: Query, tests: Blocks, counts: Ints) -> Comparison:
         if len(tests.rows) == 1 and counts[0] <= _KEPT_ROWS:
             reference = self._kept(tests.masks.tobytes(), int(counts[0]))
         else:
-            reference = self._reference(self._select(tests.masks, counts), None, None)
+            reference = self._masked(tests.masks, counts)
         sets = tests.block_of
         if (tests.masks[sets] == query.rows.masks[tests.rows]).all():
             outputs = query.mean_outputs.take(tests.rows, axis=1)
@@ -82,7 +92,9 @@ class Remasker:
             outputs = query.prepared.outputs(tests)
         return Comparison(tests.rows, sets, outputs, query.weights[tests.rows], reference)
 
-    def _many_views(self, query: Query, tests: Blocks, counts: Ints) -> Comparison:
+    def _many_views(
+        self, query: Query, tests: Blocks, counts: Ints, joint: Prepared | None = None
+    ) -> Comparison:
         # A block is a set's rows that share a union mask and a fold. Blocks are numbered as they
         # first appear, so each set's blocks are consecutive.
         sample, chosen = self.sample, self._select(tests.masks, counts)
@@ -98,8 +110,19 @@ class Remasker:
         # New rows are predicted block by block, and wanted row by row.
         seen, own = replace(tests.take(of_block), masks=blocks.masks), tests.block_of
         block = masks.ranges(sets[own], n_blocks[own])
-        place = np.repeat(np.arange(len(own)) - tests.offsets[own], n_blocks[own])
-        outputs = query.prepared.outputs(seen, fold).take(seen.offsets[block] + place, axis=1)
-        reference = self._reference(blocks, fold, sets)
-        weights = query.weights[tests.rows]
+        views = seen.offsets[block] + np.repeat(
+            np.arange(len(own)) - tests.offsets[own], n_blocks[own]
+        )
+        if joint is None:
+            theirs, ours = sample.outputs(blocks, fold), query.prepared.outputs(seen, fold)
+        else:
+            # In each block the calibration rows come first, and then the new ones.
+            first = np.arange(len(blocks.rows)) + seen.offsets[blocks.block_of]
+            second = np.arange(len(seen.rows)) + blocks.offsets[seen.block_of + 1]
+            rows = np.empty(len(first) + len(second), np.intp)
+            rows[first], rows[second] = sample.position[blocks.rows], len(sample.rows) + seen.rows
+            ours = joint.outputs(Blocks(blocks.masks, blocks.offsets + seen.offsets, rows), fold)
+            theirs, views = ours.take(first, axis=1), second[views]
+        reference, weights = self._reference(blocks, theirs, sets), query.weights[tests.rows]
+        outputs = ours.take(views, axis=1)
         return Comparison(tests.rows, own, outputs, weights, reference, hull=self.hull)

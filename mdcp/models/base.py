@@ -16,6 +16,9 @@ from mdcp.masks import Blocks
 
 # The rows of a regression model's output. See `mdcp.distribution` for the knots.
 MEAN, KNOTS = 0, slice(1, None)
+# A batch's rows should fit in the cache. Masks take time but no room, so they may make a batch last
+# this many times longer. More would delay Ctrl-C.
+_TIME_PER_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Rows:
         arrays = {id(a): a for a in vars(self).values() if a is not None and len(a) == len(self)}
         taken = {key: array.take(rows, axis=0) for key, array in arrays.items()}
         return type(self)(*(taken.get(id(array), array) for array in vars(self).values()))
+
+    def followed_by(self, others: "Rows") -> "Rows":
+        """These rows and then the others, with only what a model needs to predict them."""
+        parts = ((rows.matrix, rows.masks, rows.values) for rows in (self, others))
+        return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
     def hide(self, cells: Bools, incidence: Bools) -> Self:
         """With further gaps, in the (n, d) ``cells``. ``incidence`` is the encoding's."""
@@ -164,6 +172,11 @@ class Model(ABC):
         return 2
 
     @property
+    def mask_cost(self) -> int:
+        """How many rows a mask counts for in a batch."""
+        return self.block_rows // _TIME_PER_BATCH
+
+    @property
     def threaded(self) -> bool:
         """Whether calls are spread over threads. Users' estimators have threads of their own."""
         return True
@@ -191,7 +204,7 @@ class Model(ABC):
 
     def predict_many(self, prepared: Any, blocks: Blocks) -> Floats:
         """As ``predict``, in batches of bounded memory and time."""
-        batches = blocks.batches(self.batch_rows, self.block_rows)
+        batches = blocks.batches(self.batch_rows, self.mask_cost)
         if len(batches) <= 1:
             return self.predict(prepared, blocks)
         with threads.limit(None if self.threaded else 1):

@@ -59,7 +59,8 @@ class _Plan:
     level: float
     common: Bools  # per cell of the Mondrian partition
     pool: Cells
-    spare: int  # by how many rows the pool's rank is lowered
+    pooled: bool  # whether the pool can widen a set at all
+    spare: float  # by how many rows the pool's rank is lowered
     often_missing: Words  # the variables that enough rows lack for a common pattern
     fewest: int  # rows to borrow
     plenty: int
@@ -138,11 +139,12 @@ class Auto(Method):
         # A pattern with just enough rows would be rare if one of them were the new row.
         pooled = np.flatnonzero((~common | (sizes == enough) & ~given_rows)[cell_of])
         plenty = max(needed(_PLENTY_BORROWED), fewest)
-        spare = int(_POOL_BUDGET * (sample.n_drawn + 1)) if len(pooled) < plenty else 0
+        spare = _POOL_BUDGET * (sample.n_drawn + 1) if len(pooled) < plenty else 0
         self._plans[step] = plan = _Plan(
             level,
             common,
             Cells(sample.take(pooled)),
+            len(pooled) > 0 and bool(quantiles.rank(np.array(len(pooled)), level, spare) > 0),
             spare,
             masks.encode(self.lacking[None] >= enough),
             min(fewest, n),
@@ -174,7 +176,7 @@ class Auto(Method):
 
         short = counts < (quantiles.rows_needed(level) if level > plan.level else 0)
         add(~short, extra=False)
-        if pool > plan.spare and rare.any():
+        if plan.pooled and rare.any():
             pooled = plan.pool.compare(query, patterns.where(rare))
             ready.append(replace(pooled, extra=True, spare=plan.spare))
         if short.any():
