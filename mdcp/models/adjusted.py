@@ -158,7 +158,7 @@ class AdjustedLabels(_Wrapper):
     def description(self) -> str:
         if self.intercepts is None:
             return self.model.description
-        level = "intercepts"
+        level = "an intercept for each class"
         if self.n_classes == 2:
             level = f"intercept {self.intercepts[1] - self.intercepts[0]:.3g}"
         return f"{self.model.description}; log-odds adjusted ({level}, slope {self.slope:.3g})"

@@ -80,7 +80,7 @@ def _moved(make, rows, adjust):
 
 SPECIMENS = {
     "ensemble": _regress(counts, "y ~ a + b + c + ward"),
-    "terms": _regress(table, TERMS, n=160, model="linear", strata="sex", method="mondrian"),
+    "terms": _regress(table, TERMS, n=160, model="linear", strata="sex"),
     "boosted_numbers": _regress(site, model="boosting", method="nested", bounds=(None, 30)),
     "survey": _regress(site, model="quantile", groups="id", weights="w", n=180, level=0.8),
     "iterative": _regress(site, model="quantile", imputer="iterative", method="split"),
@@ -94,7 +94,7 @@ SPECIMENS = {
         adjust=True,
     ),
     "blend": _classify(TWO, by_class=True, n=200),
-    "boosted_labels": _classify(THREE, model="boosting", score="aps"),
+    "boosted_labels": _classify(THREE, model="boosting", score="aps", method="mondrian"),
     "informative": _classify(TWO, informative, model="lda_mnar", method="weighted", n=300),
     "ordered": lambda: (
         mdcp.classify(FORMULA, _ordered(120, 0), model="logistic", score="raps"),

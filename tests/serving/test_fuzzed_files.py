@@ -5,6 +5,7 @@ MDCP_FUZZ sets the number of changed files for each specimen. .ci/sanitize asks 
 
 import contextlib
 import os
+import traceback
 import warnings
 
 import numpy as np
@@ -44,6 +45,8 @@ def test_a_changed_tree_is_refused_or_harmless(name, tmp_path):
         try:
             with warnings.catch_warnings(action="ignore"):
                 use(mdcp.load(path, specimens.FUNCTIONS), rows)
-        except StorageError:
+        except StorageError as error:
+            # With bounds checks, a kernel would raise, and that must not pass for a refusal.
+            assert ".pyx" not in "".join(traceback.format_exception(error))
             refused += 1
     assert refused > 0
