@@ -139,7 +139,7 @@ class Auto(Method):
         # A pattern with just enough rows would be rare if one of them were the new row.
         pooled = np.flatnonzero((~common | (sizes == enough) & ~given_rows)[cell_of])
         plenty = max(needed(_PLENTY_BORROWED), fewest)
-        spare = _POOL_BUDGET * (sample.n_drawn + 1) if len(pooled) < plenty else 0
+        spare = _POOL_BUDGET * (sample.n_drawn + 1) if len(pooled) < enough else 0
         self._plans[step] = plan = _Plan(
             level,
             common,
