@@ -29,7 +29,9 @@ print(table[["model", "missing", "n", "coverage", "mean_width", "verdict"]].to_s
 
 # The models' names already say which method each one has.
 figure = mdcp.plot_comparison(table.assign(method=""))
-figure.suptitle("90% intervals for the body mass index of NHANES adults, out of fold", x=0.01, ha="left")
+figure.suptitle(
+    "90% intervals for the body mass index of NHANES adults, out of fold", x=0.01, ha="left"
+)
 figure.axes[1].set_xlabel("Mean width, kg/m²")
 figure.set_size_inches(9, 3.1)
 figure.savefig(Path(__file__).with_name("coverage.png"), dpi=150)
