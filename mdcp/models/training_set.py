@@ -20,7 +20,7 @@ _AGAIN_SHARE, _AGAIN_WEIGHT = 0.3, 0.5
 # need every row to judge, and gain the most from averaging the folds.
 _FOLDS = ((2_000, 5, 5), (20_000, 4, 4), (math.inf, 10, 2))
 # The same for one of several models, whose answers are averaged in any case.
-_FEWER_FOLDS = ((20_000, 2, 2), (math.inf, 10, 1))
+_FEWER_FOLDS = ((2_000, 3, 3), (20_000, 2, 2), (math.inf, 10, 1))
 # Boosted trees get one more level each time the rows grow by this factor, within these depths.
 _ROWS_PER_LEVEL, _DEPTHS = 4.6, (2, 6)
 # Below so many rows, a column has this many bins. Fewer are faster, and fit less noise.

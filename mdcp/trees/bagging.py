@@ -9,11 +9,11 @@ from mdcp.arrays import Bytes, Floats, Ints, Singles
 from mdcp.trees.forest import Forest
 
 # Random splits tried at each level. More follow the data closer, and make the trees more alike.
-_CANDIDATES = 12
+_CANDIDATES = 8
 # The splits are chosen on at most this many rows. The leaves use all.
-_SEARCHED_ROWS = 4_096
+_SEARCHED_ROWS = 1_024
 # Each node is shrunk toward its parent with the weight of this many rows.
-_PENALTY = 5.0
+_PENALTY = 10.0
 # Trees have about this many rows per leaf, within the depths that the kernel allows.
 _LEAF_ROWS, _DEPTHS = 4, (3, 8)
 _THREADED_ROWS = 1_000
@@ -45,6 +45,8 @@ def bag(
     n, q = targets.shape
     depth = min(max((n // _LEAF_ROWS).bit_length() - 1, _DEPTHS[0]), _DEPTHS[1])
     halves = rng.integers(2, size=(len(guides), n_pairs, units.max() + 1), dtype=np.uint8)
+    # Neither tree of a pair may go without rows.
+    halves[..., -1] = 1 - halves[..., 0]
     chosen = np.concatenate([halves, 1 - halves], axis=1).take(units, axis=2)
     seeds, singles = rng.integers(1 << 62, size=len(guides)).tolist(), weights.astype(np.float32)
     splits = np.empty((len(guides), 2 * n_pairs, depth, 3), np.int32)

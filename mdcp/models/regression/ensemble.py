@@ -28,7 +28,7 @@ from mdcp.models.training_set import LEAST_ROWS, MOST_ROWS, TrainingSet
 _WEIGHTS = np.linspace(0, 1, 6)
 _KNOT_WEIGHTS = np.array([0, 1, 2, 1, 0.5, 0.5, 0.5, 1, 2, 1, 0])
 # A candidate's log odds fall by this much per row for each unit of relative loss.
-_SHARPNESS = 0.5
+_SHARPNESS = 0.3
 # A forest below this weight is dropped, unless it lowers the loss by this share in other ways.
 _LEAST_WEIGHT, _LEAST_GAIN = 0.02, 0.006
 # A small sample gives it the benefit of the doubt: that share falls by this over the rows.

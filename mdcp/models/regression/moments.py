@@ -18,12 +18,12 @@ N_SUMMARIES = 2
 
 # Where a linear model is wrong, trees undo its errors more slowly than they learn afresh. So they
 # start from a part of it. At most this share is given up, and no more than the size of its errors.
-_MOST_GIVEN_UP = 0.5
+_MOST_GIVEN_UP = 0.7
 # A lower rate fits a little better, with as many more trees. One of several models may hurry.
 _RATE, _FOLDED_RATE = 0.15, 0.2
 _MOST_TREES = 300
 # Leaves are shrunk with the weight of this many rows. The sizes of residuals are the noisier.
-_CENTRE_PENALTY, _SPREAD_PENALTY = 5.0, 20.0
+_CENTRE_PENALTY, _SPREAD_PENALTY = 10.0, 20.0
 # The boosted centre's weight against the linear one is drawn toward a half by this many rows.
 _BLEND_ROWS = 10.0
 # Below this weight, the trees are not worth the time that they take.

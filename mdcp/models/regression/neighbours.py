@@ -22,7 +22,7 @@ _THRESHOLD_SHARES = ndtr(np.linspace(-2.6, 2.6, 14))
 # The summaries are offered for about this share of the splits.
 _SUMMARY_SHARE = 0.25
 # Pairs of trees for each guide. More make a row's answer steadier, and cost time in proportion.
-_PAIRS, _FOLDED_PAIRS = 12, 4
+_PAIRS, _FOLDED_PAIRS = 20, 6
 # A tie's latent values take up this much room on each side, in the outcomes' units.
 _TIE_WIDTH = 1e-6
 

@@ -20,6 +20,8 @@ _DOUBT = 2.0
 # Keeps a drawn share's normal score finite.
 _TINY = 1e-12
 _NEWTON_STEPS = 4
+# A slope of the log scale stays at its prior until it differs by this many times its variance.
+_SLOPE_DOUBT = 2.0
 # No residual pulls on the scale harder than one of this many times the usual size.
 _LARGEST_RATIO = 8.0
 # The log scale may go this far past its range in training.
@@ -43,6 +45,9 @@ class LogScale:
             ratios = (sizes + 1e-12) * np.exp(-slopes @ centred)
             pulls = np.minimum(ratios * (len(ratios) / ratios.sum()), _LARGEST_RATIO)
             slopes = slopes + inverse @ (centred @ pulls - penalties * (slopes - prior))
+        # Each slope keeps the part of its distance from the prior that chance cannot explain.
+        away, chance = slopes - prior, _SLOPE_DOUBT * pulls.var() * inverse.diagonal()
+        slopes = prior + away * (1 - chance / np.maximum(away**2, chance + 1e-300))
         found = slopes @ terms
         return cls(slopes, float(found.min()) - _MARGIN, float(found.max()) + _MARGIN)
 

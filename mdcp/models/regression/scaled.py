@@ -13,7 +13,7 @@ from mdcp.models.regression.noise import LogScale, shape_of
 from mdcp.models.regression.outcome import OFFSET, Outcomes, Root
 
 # The centre moves by this share of the forest's mean residual, which is noisy.
-_CORRECTION = 0.5
+_CORRECTION = 0.7
 # The log scale's slopes on the centre, the linear spread, the boosted factor and the forest's size
 # are drawn toward these values, with these weights.
 _PRIOR, _PENALTIES = np.array([0.0, 1.0, 1.0, 0.5]), np.array([30.0, 10.0, 10.0, 6.0])
