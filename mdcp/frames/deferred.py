@@ -4,8 +4,7 @@ A frame of such columns has all the names, and its rows can be selected like any
 caller has to know in advance which columns it needs. `lookup.column` converts the one asked for.
 """
 
-import functools
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
@@ -14,6 +13,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray, ExtensionDtype
 
 from mdcp.arrays import Ints
+from mdcp.caching import cached
 
 
 class _DeferredDtype(ExtensionDtype):
@@ -25,24 +25,34 @@ class _DeferredDtype(ExtensionDtype):
         return Deferred
 
 
+@dataclass(frozen=True, eq=False)
+class _Column:
+    source: nw.DataFrame
+    name: str
+
+    @cached
+    def values(self) -> Any:
+        return _convert(self.source.get_column(self.name))
+
+
 class Deferred(ExtensionArray):
-    """Some `rows` of a column, which `load` gives whole."""
+    """Some `rows` of a column. It can be pickled, so that work on it can run elsewhere."""
 
     dtype = _DeferredDtype()
 
-    def __init__(self, load: Callable[[], Any], rows: Ints) -> None:
-        self._load, self._rows = load, rows
+    def __init__(self, column: _Column, rows: Ints) -> None:
+        self._column, self._rows = column, rows
 
     def converted(self) -> Any:
         """The values, as an array that pandas holds."""
-        return self._load().take(self._rows)
+        return self._column.values.take(self._rows)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, item: Any) -> Any:
         rows = self._rows[item]
-        return Deferred(self._load, rows) if rows.ndim else self._load()[rows]
+        return Deferred(self._column, rows) if rows.ndim else self._column.values[rows]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(pd.Series(self.converted()).to_numpy(dtype))
@@ -73,11 +83,7 @@ class DeferredFrame(pd.DataFrame):
 def deferred_frame(source: nw.DataFrame, names: list[str]) -> pd.DataFrame:
     """A frame with these column names. Only those that `source` has can be read."""
     rows = np.arange(len(source))
-
-    def defer(name: str) -> Deferred:
-        return Deferred(functools.cache(lambda: _convert(source.get_column(name))), rows)
-
-    columns = {name: defer(name) for name in names}
+    columns = {name: Deferred(_Column(source, name), rows) for name in names}
     return DeferredFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
 

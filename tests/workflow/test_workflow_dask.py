@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
@@ -111,6 +112,13 @@ def test_a_scripts_function_reaches_the_workers(client, parts, monkeypatch):
     double = script["double"]  # noqa: F841 (the formula reads it)
     fit = mdcp.regress("y ~ double(x1) + x2", TRAIN, model="linear")
     same(fit.coverage(parts), fit.coverage(TEST[60:]))
+
+
+def test_cross_predict_sends_a_polars_frame_to_the_cluster(client):
+    call = partial(mdcp.cross_predict, "y ~ x1 + site", pl.from_pandas(ROWS), 2, model="linear")
+    with joblib.parallel_config("dask"):
+        found = call()
+    assert found.equals(call())
 
 
 def test_evaluate_runs_on_the_cluster_with_the_callers_function(client):
