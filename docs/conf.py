@@ -6,7 +6,7 @@ project = "mdcp"
 release = metadata.version(project)
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "docs/index"
-include_patterns = ["docs/*.md", "vignettes/*.md"]
+include_patterns = ["docs/*.md", "vignettes/*.md", "CHANGELOG.md"]
 
 default_role = "py:obj"
 autodoc_typehints = "none"

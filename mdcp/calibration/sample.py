@@ -146,7 +146,7 @@ class Sample:
         """What a row is worth in independent ones (Kish): under 1 with groups or weights."""
         if self.masses is None or not len(self):
             return 1.0
-        units: np.ndarray = self.masses
+        units: np.ndarray = self.masses / self.masses.max()
         if self.by_group and self.rows.groups is not None:
             units = np.bincount(self.rows.groups[self.position], units)
         return float(units.sum() ** 2 / (units**2).sum() / len(self))

@@ -43,7 +43,7 @@ def guarantee(calibration: Calibration) -> str:
     if n_small := int((calibration.stratum_sizes < quantiles.rows_needed(options.level)).sum()):
         sentences.append(
             f"In {n_small} of the {len(calibration.stratum_sizes)} strata it is approximate, "
-            "because they have too few calibration rows of their own."
+            "for want of calibration rows there."
         )
     return " ".join([*sentences, "It is for rows like those that had an outcome."])
 

@@ -173,3 +173,11 @@ def test_a_registered_method_needs_nothing_else(monkeypatch):
         "approximate",
     ]
     assert "because it is only a trial" in " ".join(repr(fit).split())
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-300])
+def test_calibration_weights_on_another_scale_give_a_warning_that_says_so(scale):
+    train, cal = (make_gaussian_regression(300, 3, random_state=seed) for seed in (0, 1))
+    fit = mdcp.regress("y ~ .", train.assign(w=1.0), calibration=cal.assign(w=scale), weights="w")
+    with pytest.warns(mdcp.errors.InfiniteBoundWarning, match="large beside the calibration rows'"):
+        assert np.isinf(fit.predict(train[:20])["upper"]).all()

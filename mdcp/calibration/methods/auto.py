@@ -135,7 +135,8 @@ class Auto(Method):
         if sample.masses is not None and n:
             outweighs = needed(1) * self.setup.large_weight
             common &= self.own.cells.reference.totals >= outweighs
-            fewest = max(fewest, math.ceil(_WEIGHT_MARGIN * outweighs / sample.masses.mean()))
+            mean = max(float(sample.masses.mean()), _WEIGHT_MARGIN * outweighs / n)
+            fewest = max(fewest, math.ceil(_WEIGHT_MARGIN * outweighs / mean))
         # A pattern with just enough rows would be rare if one of them were the new row.
         pooled = np.flatnonzero((~common | (sizes == enough) & ~given_rows)[cell_of])
         plenty = max(needed(_PLENTY_BORROWED), fewest)
