@@ -219,3 +219,5 @@ def test_by_class_covers_the_rare_class():
     assert sum(coverage(label_runs(model="logistic").query("y"))) < 0.9
     for _, rows in label_runs(model="logistic", by_class=True).groupby("y"):
         assert_valid(rows)
+        # Returning both labels would cover too.
+        assert rows["set_size"].mean() < 1.6

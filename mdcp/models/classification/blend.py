@@ -20,6 +20,8 @@ _SCORE_RANGE = 12.0
 # A tree splits for one class at a time. With more classes than this, trees would take long to
 # learn what LDA knows, so they start from its scores.
 _FEW_CLASSES = 8
+# With more rows than this in the average group, LDA is judged by fitting it again, which is slower.
+_ROWS_PER_GROUP = 1.1
 # Two weights are settled by this many held-out rows, or by fewer with this many scores in all.
 _JUDGES, _JUDGED_SCORES = 5_000, 200_000
 # Pulls the weights toward an even share, which is where a small sample should leave them.
@@ -109,7 +111,8 @@ def _fit_lda(rows: Rows, task: Task, targets: Targets, training: TrainingSet) ->
     lda = lda_from(found, rows, targets)
     scores = leave_one_out(lda, found, rows, targets)
     # Leaving one row out is not enough where the rest of its group stays in.
-    for part in range(training.folds.count if rows.groups is not None else 0):
+    clustered = len(rows) > _ROWS_PER_GROUP * (training.units.max() + 1)
+    for part in range(training.folds.count if clustered else 0):
         inside = training.folds.part[: len(rows)] == part
         held, others = (rows.take(np.flatnonzero(side)) for side in (inside, ~inside))
         if others.weights is None or others.weights.any():

@@ -16,10 +16,11 @@ from mdcp.trees import Forest, Growth, Loss
 # A category with many levels gets at most this many columns of effects. More tell more classes
 # apart, and take longer.
 _MOST_EFFECTS = 8
-# A lower rate fits a little better, with as many more trees.
-_RATE, _MOST_TREES = 0.2, 500
+# A lower rate fits a little better, with as many more trees. Only a small table is worth them.
+_SLOW_RATE, _FAST_RATE, _SMALL_TABLE = 0.1, 0.2, 1_500
+_MOST_TREES = 500
 # Added to each leaf's curvature, so that a leaf of few rows moves little.
-_LEAF_PENALTY = 5.0
+_LEAF_PENALTY = 3.0
 _DEEPEST = 6
 # A tree takes time for each row and class. Past this many of them, one fold of so many is held
 # out, and no others are averaged with it.
@@ -92,7 +93,8 @@ def boost(training: TrainingSet, targets: Targets, start: Floats) -> tuple[Trees
         # All classes share a tree's splits, so it needs more of them.
         loss, depth = "softmax", min(training.depth + 1, _DEEPEST)
     most_trees = min(_MOST_TREES, _MOST_TREES_TIMES_CLASSES // len(start))
-    growth = Growth(depth, _RATE, _LEAF_PENALTY, most_trees)
+    rate = _SLOW_RATE if len(training) < _SMALL_TABLE else _FAST_RATE
+    growth = Growth(depth, rate, _LEAF_PENALTY, most_trees)
     start = np.broadcast_to(start, (len(start), len(training)))
     y = targets.y[training.source]
     found = trees.boost(training.features, y, start, loss, training.folds, growth)
