@@ -78,11 +78,15 @@ def test_the_blend_beats_both_of_its_parts():
 
 
 def test_lda_gets_no_weight_for_separating_its_own_rows():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(1200, 120))
-    x[:, :20] = np.sign(x[:, :20])
-    data = frame(x, rng.random(1200) < np.where(abs(x[:, -1]) > 0.67, 0.9, 0.1))
-    assert brier(data, 200) < 1.1 * brier(data, 200, model="boosting") < 0.4
+    excesses = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(1000, 60))
+        data = frame(x, x.sum(axis=1) / 5 + 2 * (abs(x[:, 0]) > 0.67) > 1 + rng.logistic(size=1000))
+        found = results(data, 120)["prob_True"]
+        excesses.append(((found - data["y"][120:]) * (found - 0.5)).mean() / found.var())
+    # The share of the spread in the probabilities that the outcomes do not bear out.
+    assert np.mean(excesses) < 0.2
 
 
 def test_lda_gets_no_weight_for_recognising_groups():
@@ -110,13 +114,10 @@ def test_leaving_one_out_is_close_to_fitting_again(n_classes, missing):
 
 
 def test_lda_cannot_veto_a_class():
-    rng = np.random.default_rng(0)
-    y = np.arange(2000) % 2
-    x = np.column_stack([y + rng.normal(size=2000) / 8, np.zeros(2000)])
-    odd = rng.random(2000) < 0.01
-    x[odd, 0], x[odd, 1] = 1 - x[odd, 0], 1
-    found = results(frame(x, y), 1500)
-    assert np.where(y[1500:], found["prob_1"], found["prob_0"]).min() > 1e-3
+    y = np.arange(1000) % 2
+    x = (y + np.random.default_rng(0).normal(size=1000) / 3)[:, None]
+    model = Table(x, y, 2).fit(fit_auto)
+    assert Table(np.array([[-9.0], [10.0]]), y[:2], 2).probabilities(model).min() > 1e-9
 
 
 @WITH_TREES
@@ -137,14 +138,16 @@ def test_with_many_classes_few_trees_suffice(one_fold, monkeypatch):
     x = means[y] + rng.normal(size=(3000, 8))
     x[:, 0] = rng.choice([-1, 1], 3000) * (1 + 2 * (y % 2)) + rng.normal(size=3000) / 4
     assert brier(frame(x, y), 2000) < 0.9 * brier(frame(x, y), 2000, model="lda")
+    # No tree knows as much as LDA does, so they must start from it.
+    assert Table(x, y, 30).fit(fit_auto).lda_weight > 0.9
 
 
 @WITH_TREES
 @pytest.mark.parametrize("n_classes", [2, 4, 12])
 def test_a_category_of_many_levels_is_learned(model, n_classes):
     rng = np.random.default_rng(0)
-    level = rng.integers(100, size=4000)
-    chances = softmax(3 * rng.normal(size=(100, n_classes)), axis=1)[level]
+    level = rng.integers(200, size=4000)
+    chances = softmax(3 * rng.normal(size=(200, n_classes)), axis=1)[level]
     data = frame(rng.normal(size=(4000, 2)), draw(chances, rng))
     data["town"] = pd.Categorical([f"town {i}" for i in level])
     gained = least_brier(chances.mean(axis=0)[None]) - brier(data, 3000, model=model)
@@ -162,6 +165,8 @@ def test_coefficients_are_the_linear_part_on_the_whole_design(n_classes, monkeyp
     data = frame(rng.normal(size=(600, 2)), (level + (rng.random(600) < 0.3)) % n_classes)
     mdcp.classify("y ~ .", data.assign(town=pd.Categorical(level)))
     (rows, _), model = seen, fit_auto(*seen)
+    # The town is one column of effects for each score, and not 24 indicators.
+    assert model.lda.gaussian.means.shape[1] == (3 if n_classes == 2 else 5)
     intercepts, slopes = model.coefficients(rows.masks[0])
     logits = model.lda.logits(model.prepare(rows)[0], masks.singly(rows.masks))
     expected = logits[1:] - logits[:1] if n_classes == 2 else logits

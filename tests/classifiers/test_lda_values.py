@@ -10,6 +10,7 @@ from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from mdcp import datasets
+from mdcp.models.classification import fit_informative_lda
 from mdcp.scikit import PatternLDA
 
 
@@ -149,3 +150,32 @@ def test_excess_risk(correlation, n, repeats, most):
         wrong = PatternLDA().fit(X[:n], y[:n]).predict(X[n:]) != (chance > 0.5)
         excess.append((wrong * np.abs(2 * chance - 1)).mean())
     assert np.mean(excess) < most
+
+
+def test_noise_columns_leave_the_probabilities_near_even():
+    x, y = np.random.default_rng(0).normal(size=(1060, 40)), np.arange(60) % 2
+    assert np.abs(PatternLDA().fit(x[:60], y).predict_proba(x[60:]) - 0.5).mean() < 0.12
+
+
+@pytest.mark.parametrize(("counts", "share"), [((23, 17), 0.5), ((900, 100), 0.9)])
+def test_priors_are_evened_only_as_far_as_chance_explains(counts, share):
+    x = np.random.default_rng(0).normal(size=(sum(counts), 2))
+    priors = PatternLDA().fit(x, np.repeat([0, 1], counts)).priors_
+    assert priors[0] == pytest.approx(share, abs=0.03)
+
+
+def test_mnar_keeps_nothing_of_a_pattern_with_few_rows():
+    x, y = reversed_where_missing(500, 0)
+    x[np.flatnonzero(~np.isnan(x[:, 1]))[:4], 0] = np.nan
+    model = Table(x, y, 2).fit(fit_informative_lda)
+    assert sorted(model.patterns[:, 0]) == [0b00, 0b10]
+    assert len(model.slopes) == 2 * 2 + 1
+
+
+@pytest.mark.parametrize("options", [{}, {"mnar": True}])
+def test_a_wide_table_with_common_factors_nears_the_best_rule(options):
+    rng = np.random.default_rng(0)
+    y, loadings = np.arange(1150) % 2, rng.normal(size=(3, 200))
+    x = rng.normal(size=(1150, 3)) @ loadings + rng.normal(size=(1150, 200)) + 0.3 * y[:, None]
+    x[rng.random(x.shape) < 0.1] = np.nan
+    assert PatternLDA(**options).fit(x[:150], y[:150]).score(x[150:], y[150:]) > 0.93

@@ -105,3 +105,11 @@ def test_it_nears_the_true_probabilities(correlation):
     chance = datasets.logistic_oracle(X[50_000:], correlation=correlation)
     assert np.abs(found - chance).mean() < 0.01
     assert (((found > 0.5) != (chance > 0.5)) * np.abs(2 * chance - 1)).mean() < 0.002
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_with_more_columns_than_rows_it_agrees_with_scikit_learn(n_classes):
+    data = Table.draw(40, 150, n_classes, missing=0)
+    ours = PatternLogistic(penalty=5).fit(data.x, data.y)
+    theirs = LogisticRegression(C=0.2, tol=1e-10, max_iter=1000).fit(scale(data.x), data.y)
+    assert_allclose(ours.coef_ * data.x.std(axis=0), theirs.coef_, atol=1e-4)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from mdcp import gaussian, masks, threads
 from mdcp.errors import ConvergenceWarning
-from mdcp.gaussian import Dense, Gaussian, LowRank, Projection, Scaler, em, fitting
+from mdcp.gaussian import Dense, Gaussian, LowRank, Projection, Scaler, em, factors, fitting
 
 
 def sample(n, p, rate, seed=0):
@@ -183,6 +183,11 @@ def test_factors_of_columns_that_say_nothing_new(n, column):
         assert_allclose(fitted, y if column is None else y.mean(), atol=0.02)
     assert joint.noise_variance > 0
     assert np.linalg.eigvalsh(joint.gaussian.covariance)[0] > 0
+
+
+def test_a_value_that_the_sampled_rows_lack_keeps_its_variance(monkeypatch):
+    monkeypatch.setattr(factors, "_MOST_ROWS", 40)
+    assert fit(np.eye(300)[:200]).gaussian.structure.variances[:200].min() > 0.9
 
 
 def test_the_available_cases_save_em_steps(monkeypatch):

@@ -16,7 +16,7 @@ from mdcp.models.levels import CompactDesign
 from mdcp.models.training_set import LEAST_ROWS, MOST_ROWS, TrainingSet
 
 # LDA's scores are held within this of the best, so that it cannot veto a class.
-_SCORE_RANGE = 12.0
+_SCORE_RANGE = 20.0
 # A tree splits for one class at a time. With more classes than this, trees would take long to
 # learn what LDA knows, so they start from its scores.
 _FEW_CLASSES = 8
@@ -140,22 +140,10 @@ def fit_auto(rows: Rows, task: Task) -> Classifier:
     start, head_start = base, 0.0
     if k > _FEW_CLASSES:
         head_start = blend_weights(base, linear[None, :, judges], y, np.ones(1))[0]
-        start = base + head_start * _with_copies(linear, lda, rows, training, base)
+        start = base + head_start * linear[:, training.source]
     trees, boosted = boost(training, targets, start)
     corrections = boosted[:, judges] - base - head_start * linear[:, judges]
     parts = np.stack([linear[:, judges], corrections])
     expected = np.array([head_start, 1.0] if head_start else [0.5, 0.5])
     weights = blend_weights(base, parts, y, expected).tolist()
     return Blend(targets.present, columns, base[:, 0], lda, trees, *weights)
-
-
-def _with_copies(
-    linear: Floats, lda: LDA, rows: Rows, training: TrainingSet, base: Floats
-) -> Floats:
-    """The held-out scores, followed by those of the copies: each moved as its new gaps move it."""
-    source, x = training.source[len(rows) :], lda.prepare(rows)
-    before, after = (
-        _bounded(lda.scores(x, masks.singly(gaps, source)) - base)
-        for gaps in (rows.masks[source], training.masks[len(rows) :])
-    )
-    return np.hstack([linear, _bounded(linear[:, source] + after - before)])
