@@ -39,7 +39,7 @@ class Grower:
 def grow_random(
     features: Bytes,
     pool: Ints,
-    guide: Singles,
+    guides: Singles,
     targets: Singles,
     weights: Singles,
     chosen: Bytes,

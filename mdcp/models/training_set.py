@@ -54,7 +54,7 @@ class TrainingSet:
     """The given rows in their order, followed by copies with further variables hidden.
 
     Trees know nothing of a gap that they never saw, and calibration hides variables at will. A copy
-    stays in the fold of its ``source`` row, and only the given rows judge a fit.
+    stays in the fold of its ``source`` row, and only the given rows decide when boosting stops.
     """
 
     design: BinnedDesign
@@ -94,12 +94,13 @@ class TrainingSet:
     def __len__(self) -> int:
         return len(self.source)
 
-    def judges(self, most: int = _JUDGES) -> Ints:
+    def judges(self, most: int = _JUDGES, copies: bool = False) -> Ints:
         """Up to ``most`` of the held-out rows, each repeated in proportion to its weight."""
-        return representative(self.folds.checks * (self.folds.part < self.folds.count), most)
+        weights = self.folds.weights if copies else self.folds.checks
+        return representative(weights * (self.folds.part < self.folds.count), most)
 
 
-def representative(weights: Floats, most: int = _JUDGES) -> Ints:
+def representative(weights: Floats, most: int = _JUDGES, copies: bool = False) -> Ints:
     """A systematic sample of positions, in proportion to the weights."""
     size, total = min(np.count_nonzero(weights), most), np.cumsum(weights)
     return np.searchsorted(total, (np.arange(size) + 0.5) * (total[-1] / size))

@@ -1,7 +1,5 @@
 """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006) with a vector in each leaf."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mdcp import _trees, threads
@@ -9,9 +7,9 @@ from mdcp.arrays import Bytes, Floats, Ints, Singles
 from mdcp.trees.forest import Forest
 
 # Random splits tried at each level. More follow the data closer, and make the trees more alike.
-_CANDIDATES = 8
+_CANDIDATES = 12
 # The splits are chosen on at most this many rows. The leaves use all.
-_SEARCHED_ROWS = 1_024
+_SEARCHED_ROWS = 640
 # Each node is shrunk toward its parent with the weight of this many rows.
 _PENALTY = 10.0
 # Trees have about this many rows per leaf, within the depths that the kernel allows.
@@ -22,7 +20,7 @@ _THREADED_ROWS = 1_000
 def bag(
     features: Bytes,
     targets: Singles,
-    guides: Sequence[Floats],
+    guides: Floats,
     *,
     weights: Floats,
     units: Ints,
@@ -35,8 +33,8 @@ def bag(
     Parameters
     ----------
     features : (features, rows)
-    guides : sequence of (rows,) arrays
-        For each guide, ``n_pairs`` pairs of trees choose their splits to predict it.
+    guides : (guides, rows)
+        The levels of a tree take turns in choosing their split to predict one of these.
     units : (rows,)
         A pair of trees divides the units between them, so each row is left out by half the trees.
     pool : array
@@ -44,23 +42,22 @@ def bag(
     """
     n, q = targets.shape
     depth = min(max((n // _LEAF_ROWS).bit_length() - 1, _DEPTHS[0]), _DEPTHS[1])
-    halves = rng.integers(2, size=(len(guides), n_pairs, units.max() + 1), dtype=np.uint8)
+    half = rng.integers(2, size=(n_pairs, units.max() + 1), dtype=np.uint8)
     # Neither tree of a pair may go without rows.
-    halves[..., -1] = 1 - halves[..., 0]
-    chosen = np.concatenate([halves, 1 - halves], axis=1).take(units, axis=2)
-    seeds, singles = rng.integers(1 << 62, size=len(guides)).tolist(), weights.astype(np.float32)
-    splits = np.empty((len(guides), 2 * n_pairs, depth, 3), np.int32)
-    values = np.empty((len(guides), 2 * n_pairs, 1 << depth, q), np.float32)
-    unseen = np.zeros((len(guides), n, q), np.float32)
+    half[:, -1] = 1 - half[:, 0]
+    chosen, seeds = np.stack([half, 1 - half]).take(units, axis=2), rng.integers(1 << 62, size=2)
+    splits = np.empty((2, n_pairs, depth, 3), np.int32)
+    values = np.empty((2, n_pairs, 1 << depth, q), np.float32)
+    unseen = np.zeros((2, n, q), np.float32)
+    singles = guides.astype(np.float32), targets, weights.astype(np.float32)
 
-    def grow(g: int) -> None:
+    def grow(side: int) -> None:
         _trees.grow_random(
-            features, pool, guides[g].astype(np.float32), targets, singles, chosen[g], _CANDIDATES,
-            _SEARCHED_ROWS, _PENALTY, seeds[g], splits[g], values[g], unseen[g],
+            features, pool, *singles, chosen[side], _CANDIDATES, _SEARCHED_ROWS, _PENALTY,
+            int(seeds[side]), splits[side], values[side], unseen[side],
         )  # fmt: skip
 
     with threads.limit(None if n > _THREADED_ROWS else 1):
-        threads.run(grow, range(len(guides)))
-    pairs = np.float32(len(guides) * n_pairs)
-    forest = Forest(np.concatenate(splits), np.concatenate(values) / (2 * pairs))
-    return forest, unseen.sum(axis=0) / pairs
+        threads.run(grow, range(2))
+    forest = Forest(np.concatenate(splits), np.concatenate(values) / np.float32(2 * n_pairs))
+    return forest, (unseen[0] + unseen[1]) / np.float32(n_pairs)

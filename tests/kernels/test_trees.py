@@ -38,7 +38,7 @@ def test_gathering_under_a_mask_equals_binning_blanked_rows():
     assert (trees.gather(bins(x), sources, blocks, 0) == expected).all()
 
 
-@pytest.mark.parametrize("q", [1, 2, 5])
+@pytest.mark.parametrize("q", [1, 5, 16])
 def test_a_forest_sums_its_leaves(q):
     rng, (_, _, features) = np.random.default_rng(q), binned(600)
     splits = rng.integers([4, 2, 12], size=(7, 3, 3)).astype(np.int32)
@@ -125,3 +125,46 @@ def test_boosting_learns_a_step_and_a_gap_on_any_number_of_threads():
 def test_boosting_keeps_no_tree_for_noise():
     _, _, features = binned(4000)
     assert len(boost(np.random.default_rng(1).normal(size=4000), features).forest) == 0
+
+
+def test_a_random_tree_holds_means_that_are_shrunk_toward_their_parents():
+    rng, n, (_, _, features) = np.random.default_rng(0), 300, binned(300)
+    targets, weights = rng.normal(size=(n, 3)).astype("f"), rng.uniform(0.5, 2, n).astype("f")
+    chosen = rng.integers(2, size=(2, n), dtype=np.uint8)
+    splits, values = np.empty((2, 4, 3), np.int32), np.empty((2, 16, 3), np.float32)
+    unseen, expected_unseen = np.zeros((2, n, 3), np.float32)
+    _trees.grow_random(
+        features, np.arange(4), targets.T.copy(), targets, weights, chosen, 8, 100, 3.0, 1,
+        splits, values, unseen,
+    )  # fmt: skip
+    for tree, leaves, used in zip(splits, values, chosen, strict=True):
+        mass = weights * used
+        expected = np.tile(np.average(targets, axis=0, weights=mass), (n, 1))
+        for depth in range(1, 5):
+            node = leaves_of(features, tree[:depth])
+            together = (node[:, None] == node) * mass
+            expected = (together @ targets + 3 * expected) / (together.sum(axis=1)[:, None] + 3)
+        assert_allclose(leaves[node], expected, atol=1e-5)
+        expected_unseen += expected * (1 - used[:, None])
+    assert_allclose(unseen, expected_unseen, atol=1e-5)
+
+
+def test_bagging_finds_a_step_and_a_gap_and_its_held_out_means_are_honest():
+    x, _, features = binned(1000)
+    truth, noise = (
+        2.0 * (x[:, 0] > 0) - np.isnan(x[:, 1]),
+        np.random.default_rng(1).normal(size=1000),
+    )
+    twice, y = np.arange(1000).repeat(2), truth + noise / 2
+    forest, held_out = trees.bag(
+        features.take(twice, axis=1),
+        y[twice, None].astype("f"),
+        y[None, twice],
+        weights=np.ones(2000),
+        units=twice,
+        pool=np.arange(4),
+        n_pairs=20,
+        rng=np.random.default_rng(2),
+    )
+    assert np.abs(forest(features)[0] - truth).mean() < 0.18
+    assert abs(np.corrcoef(held_out[::2, 0] - truth, noise)[0, 1]) < 0.08

@@ -19,7 +19,7 @@ from mdcp.models.regression.linear import LinearPart, fit_linear
 from mdcp.models.regression.mean import Mean
 from mdcp.models.regression.moments import Located, Moments
 from mdcp.models.regression.neighbours import Neighbours
-from mdcp.models.regression.noise import GRID, SHARES, latent_scores, reread
+from mdcp.models.regression.noise import GRID, SHARES, latent_scores, reread, shape_of
 from mdcp.models.regression.outcome import Outcomes, Root, Units
 from mdcp.models.regression.scaled import ScaledNoise
 from mdcp.models.training_set import LEAST_ROWS, MOST_ROWS, TrainingSet
@@ -47,9 +47,11 @@ class Blend:
     @classmethod
     def learn(
         cls, training: TrainingSet, outcomes: Outcomes, root: Root, held_out: Located, task: Task
-    ) -> tuple[Self, Floats]:
-        """Also returns the held-out knots of the training set's judges."""
-        z, judges = root.forward(outcomes.y), training.judges()
+    ) -> tuple[Self, Mean]:
+        """Also returns the rule for the mean of its knots."""
+        z = root.forward(outcomes.y)
+        # The copies show how much wider the noise gets when a variable is hidden.
+        judges = training.judges(copies=True)
         neighbours, leaves = Neighbours.learn(training, outcomes, z, held_out, task)
         outcomes, held_out, leaves = outcomes.take(judges), held_out.take(judges), leaves[judges]
         scaled = ScaledNoise.learn(outcomes, root, held_out, leaves)
@@ -65,19 +67,18 @@ class Blend:
             if losses[0] > (1 - _LEAST_GAIN + _DOUBT / len(judges)) * _pinball(
                 knots, outcomes, task
             ):
-                return cls(alone, None), knots
+                return cls(alone, None), Mean.learn(knots, outcomes, task.support)
 
         # An average of two distributions is calibrated no better than by chance, so it is read at
         # the normal scores where the held-out outcomes fell.
         rng = generator(task.seed, "latent outcomes")
         found = latent_scores(first + weight * (second - first), outcomes.low, outcomes.high, rng)
-        found = found.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
-        scores = found.mean() + found.std() * GRID
+        scores = shape_of(found.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
         shape = reread(scaled.shape, scores)
         blend = cls(
             replace(scaled, shape=shape), replace(neighbours, shares=ndtr(scores), weight=weight)
         )
-        return blend, blend.knots(held_out, leaves)
+        return blend, Mean.learn(blend.knots(held_out, leaves), outcomes, task.support)
 
     def knots(self, located: Located, leaves: Singles | None = None) -> Floats:
         """``leaves`` stand in for the forest's own."""
@@ -91,8 +92,11 @@ class Blend:
 
 
 def _pinball(knots: Floats, outcomes: Outcomes, task: Task) -> float:
-    limits = outcomes.units.forward(np.array([task.support.floor, task.support.ceiling]))
-    misses = outcomes.y - knots.clip(*limits)
+    """The loss of the outcomes that the knots stand for."""
+    support, units = task.support, outcomes.units
+    if support.whole:
+        knots = units.forward(support.latent(support.outcomes(units.inverse(knots))))
+    misses = outcomes.y - knots.clip(units.forward(support.floor), units.forward(support.ceiling))
     losses = SHARES * misses.sum(axis=1) - np.minimum(misses, 0).sum(axis=1)
     return float(_KNOT_WEIGHTS @ losses) + 1e-12
 
@@ -109,8 +113,12 @@ class Ensemble(Model):
     mean: Mean
 
     @property
+    def _n_boosted(self) -> int:
+        return len(self.moments.centre_trees) + len(self.moments.spread_trees)
+
+    @property
     def description(self) -> str:
-        n_trees = len(self.moments.centre_trees) + len(self.moments.spread_trees)
+        n_trees = self._n_boosted
         parts = [
             *["a linear model"] * (self.moments.linear is not None),
             *[f"{n_trees:,} boosted trees"] * (n_trees > 0 or self.moments.linear is None),
@@ -137,7 +145,8 @@ class Ensemble(Model):
         return super().block_rows if linear is None else linear.projection.gaussian.block_rows
 
     def prepare(self, rows: Rows) -> tuple[Bytes, Floats]:
-        return self.moments.prepare(self.columns(rows.matrix))
+        has_trees = self._n_boosted > 0 or self.blend.neighbours is not None
+        return self.moments.prepare(self.columns(rows.matrix), has_trees)
 
     def predict(self, prepared: tuple[Bytes, Floats], blocks: Blocks) -> Floats:
         knots = self.blend.knots(self.moments(prepared, blocks))
@@ -182,6 +191,5 @@ def _fit(rows: Rows, task: Task, is_linear: bool) -> Model:
     training = TrainingSet.of(rows, task, sources)
     linear = LinearPart.learn(rows, sources, z) if is_linear else None
     moments, held_out = Moments.learn(rows, task, training, linear)
-    blend, knots = Blend.learn(training, outcomes.take(training.source), root, held_out, task)
-    mean = Mean.learn(knots, outcomes.take(training.judges()), task.support)
+    blend, mean = Blend.learn(training, outcomes.take(training.source), root, held_out, task)
     return Ensemble(outcomes.units, root.line(outcomes), columns, moments, blend, mean)

@@ -10,13 +10,22 @@ from mdcp.arrays import Floats, Ints, Words
 from mdcp.gaussian import Projection
 from mdcp.masks import Blocks
 from mdcp.models.base import Model, Rows, Task, generator
-from mdcp.models.regression.noise import GRID, LogScale, latent_scores, reread, shape_of
+from mdcp.models.regression.noise import (
+    GRID,
+    LogScale,
+    latent_scores,
+    reread,
+    scale_slopes,
+    shape_of,
+)
 from mdcp.models.regression.outcome import Outcomes, Root, Units
 from mdcp.models.ridge import Ridge
 from mdcp.models.training_set import representative
 
 # Rounds of stochastic EM for the shape of a count's noise, or of noise cut off by a limit.
 _REDRAWS = 4
+# It starts from normal noise this many times as wide as the residuals, which a limit has squeezed.
+_START = 2.0
 # With this many rows per column, a row barely moves its own fitted value.
 _ROWS_PER_COLUMN = 100
 # A family of scale terms enters if it explains this many standard errors more than chance would.
@@ -150,8 +159,13 @@ def fit_linear(rows: Rows, task: Task) -> Linear:
 
 def _fit_shape(noise: Floats, low: Floats, high: Floats, seed: int) -> Floats:
     """The knots of latent noise, of which each value lies between ``low`` and ``high``."""
-    shape, rng = shape_of(noise), generator(seed, "latent outcomes")
-    for _ in range(0 if (low == high).all() else _REDRAWS):
+    if (low == high).all():
+        return shape_of(noise)
+    shape, rng = (
+        noise.mean() + _START * (noise.std() + 1e-9) * GRID,
+        generator(seed, "latent outcomes"),
+    )
+    for _ in range(_REDRAWS):
         scores = latent_scores(shape[:, None].repeat(len(noise), axis=1), low, high, rng)
         shape = reread(shape, shape_of(scores))
     return shape
@@ -171,7 +185,7 @@ def _fit_scale(sizes: Floats, families: list[Floats]) -> tuple[LogScale, list[Fl
     widths = [len(terms) for terms in families]
     is_used = np.repeat(used, widths)
     penalties = _PENALTY_PER_TERM * np.repeat(widths, widths)[is_used]
-    log_scale = LogScale.learn(sizes, np.vstack(families)[is_used], 0 * penalties, penalties)
-    slopes = np.zeros(len(is_used))
-    slopes[is_used] = log_scale.slopes
+    terms, slopes = np.vstack(families)[is_used], np.zeros(len(is_used))
+    slopes[is_used] = found = scale_slopes(sizes, terms, 0 * penalties, penalties)
+    log_scale = LogScale.around(found, found @ terms)
     return log_scale, np.split(slopes, np.cumsum(widths)[:-1])

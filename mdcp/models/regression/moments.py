@@ -84,9 +84,10 @@ class Moments:
         moments = cls(training.design, linear, share, centre_trees, bins, spread_trees)
         return moments, Located(features, centre, summaries[:, 1], log_factor)
 
-    def prepare(self, matrix: Floats) -> tuple[Bytes, Floats]:
+    def prepare(self, matrix: Floats, binned: bool) -> tuple[Bytes, Floats]:
+        """Where no tree will read them, the columns need not be ``binned``."""
         scaled = matrix[:0] if self.linear is None else self.linear.prepare(matrix)
-        return self.design.bins(matrix), scaled
+        return self.design.bins(matrix if binned else matrix[:, :0]), scaled
 
     def __call__(self, prepared: tuple[Bytes, Floats], blocks: Blocks) -> Located:
         features = self.design.features(prepared[0], blocks, N_SUMMARIES)

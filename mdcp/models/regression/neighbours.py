@@ -21,8 +21,8 @@ RESIDUAL, SIZE, BELOW = 0, 1, slice(2, None)
 _THRESHOLD_SHARES = ndtr(np.linspace(-2.6, 2.6, 14))
 # The summaries are offered for about this share of the splits.
 _SUMMARY_SHARE = 0.25
-# Pairs of trees for each guide. More make a row's answer steadier, and cost time in proportion.
-_PAIRS, _FOLDED_PAIRS = 20, 6
+# Pairs of trees. More make a row's answer steadier, and cost time in proportion.
+_PAIRS, _FOLDED_PAIRS = 40, 12
 # A tie's latent values take up this much room on each side, in the outcomes' units.
 _TIE_WIDTH = 1e-6
 
@@ -43,7 +43,7 @@ class Neighbours:
     def learn(
         cls, training: TrainingSet, outcomes: Outcomes, z: Floats, held_out: Located, task: Task
     ) -> tuple[Self, Singles]:
-        """Also returns the out-of-bag leaves. Half the trees split for z, and half for the size."""
+        """Also returns the out-of-bag leaves. Splits are chosen for z and for the size in turn."""
         width = len(training.features)
         repeats = max(1, round(width * _SUMMARY_SHARE / (1 - _SUMMARY_SHARE) / N_SUMMARIES))
         pool = np.append(np.arange(width), np.arange(width, width + N_SUMMARIES).repeat(repeats))
@@ -55,7 +55,7 @@ class Neighbours:
         forest, out_of_bag = trees.bag(
             held_out.features,
             targets,
-            [z, sizes],
+            np.array([z, sizes]),
             weights=training.folds.weights,
             units=training.units,
             pool=pool,

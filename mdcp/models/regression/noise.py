@@ -30,29 +30,32 @@ _MARGIN = 0.3
 
 @dataclass(frozen=True)
 class LogScale:
-    """A linear predictor of the log scale, held near the range that it had in training."""
+    """Slopes for the log scale, and limits that hold a predictor near its range in training."""
 
     slopes: Floats
     least: float
     most: float
 
     @classmethod
-    def learn(cls, sizes: Floats, terms: Floats, prior: Floats, penalties: Floats) -> Self:
-        """A gamma regression of the residuals' sizes on (terms, rows), shrunk toward ``prior``."""
-        centred, slopes = terms - terms.mean(axis=1, keepdims=True), prior
-        inverse = np.linalg.inv(centred @ centred.T + np.diag(penalties))
-        for _ in range(_NEWTON_STEPS):
-            ratios = (sizes + 1e-12) * np.exp(-slopes @ centred)
-            pulls = np.minimum(ratios * (len(ratios) / ratios.sum()), _LARGEST_RATIO)
-            slopes = slopes + inverse @ (centred @ pulls - penalties * (slopes - prior))
-        # Each slope keeps the part of its distance from the prior that chance cannot explain.
-        away, chance = slopes - prior, _SLOPE_DOUBT * pulls.var() * inverse.diagonal()
-        slopes = prior + away * (1 - chance / np.maximum(away**2, chance + 1e-300))
-        found = slopes @ terms
-        return cls(slopes, float(found.min()) - _MARGIN, float(found.max()) + _MARGIN)
+    def around(cls, slopes: Floats, in_training: Floats) -> Self:
+        return cls(slopes, float(in_training.min()) - _MARGIN, float(in_training.max()) + _MARGIN)
 
     def __call__(self, predictor: Floats) -> Floats:
         return np.exp(predictor.clip(self.least, self.most))
+
+
+def scale_slopes(sizes: Floats, terms: Floats, prior: Floats, penalties: Floats) -> Floats:
+    """A gamma regression of the residuals' sizes on (terms, rows), shrunk toward ``prior``."""
+    centred, slopes = terms - terms.mean(axis=1, keepdims=True), prior
+    inverse = np.linalg.inv(centred @ centred.T + np.diag(penalties))
+    for _ in range(_NEWTON_STEPS):
+        ratios = (sizes + 1e-12) * np.exp(-slopes @ centred)
+        pulls = np.minimum(ratios * (len(ratios) / ratios.sum()), _LARGEST_RATIO)
+        slopes = slopes + inverse @ (centred @ pulls - penalties * (slopes - prior))
+    # Each slope keeps the part of its distance from the prior that chance cannot explain.
+    away, chance = slopes - prior, _SLOPE_DOUBT * pulls.var() * inverse.diagonal()
+    slopes = prior + away * (1 - chance / np.maximum(away**2, chance + 1e-300))
+    return slopes
 
 
 def latent_scores(knots: Floats, low: Floats, high: Floats, rng: np.random.Generator) -> Floats:

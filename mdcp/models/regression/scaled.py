@@ -9,7 +9,7 @@ from mdcp import _regression
 from mdcp.arrays import Floats, Singles
 from mdcp.models.regression.moments import Located
 from mdcp.models.regression.neighbours import RESIDUAL, SIZE
-from mdcp.models.regression.noise import LogScale, shape_of
+from mdcp.models.regression.noise import LogScale, scale_slopes, shape_of
 from mdcp.models.regression.outcome import OFFSET, Outcomes, Root
 
 # The centre moves by this share of the forest's mean residual, which is noisy.
@@ -39,20 +39,26 @@ class ScaledNoise:
         residuals, k = root.forward(outcomes.y) - centre, len(terms)
         # The centre's slope is shrunk as if it had unit variance.
         penalties = np.append(_PENALTIES[0] * (centre.var() + 1e-9), _PENALTIES[1:k])
-        log_scale = LogScale.learn(np.abs(residuals), terms, _PRIOR[:k], penalties)
-        shape = shape_of(residuals / log_scale(log_scale.slopes @ terms))
+        slopes = scale_slopes(np.abs(residuals), terms, _PRIOR[:k], penalties)
+        # Only the centre can run far from its training range. The spread should, under new masks.
+        log_scale = LogScale.around(slopes, slopes[0] * terms[0])
+        shape = shape_of(residuals / _scale(log_scale, terms))
         usual = residuals * root.slope(outcomes.y)
         return cls(root, log_scale, shape, _REACH * float(usual.std()))
 
     def knots(self, located: Located, leaves: Singles | None) -> Floats:
         centre, terms = _centre_and_terms(located, leaves)
-        # Term by term, so that a row's result is the same alone as in a batch.
-        scale = self.log_scale(sum(self.log_scale.slopes[:, None] * terms))
-        root = self.root
+        root, scale = self.root, _scale(self.log_scale, terms)
         return _regression.spread_out(
             root.centre + root.spread * centre, root.spread * scale, self.shape, root.count,
             OFFSET, root.top, self.reach, _OUTER_SLOPE,
         )  # fmt: skip
+
+
+def _scale(log_scale: LogScale, terms: Floats) -> Floats:
+    # Term by term, so that a row's result is the same alone as in a batch.
+    of_centre, *others = log_scale.slopes[:, None] * terms
+    return log_scale(of_centre) * np.exp(sum(others))
 
 
 def _centre_and_terms(located: Located, leaves: Singles | None) -> tuple[Floats, Floats]:
