@@ -84,15 +84,11 @@ class Averaged(_Wrapper):
 
 @dataclass(frozen=True)
 class AdjustedNumbers(_Wrapper):
-    """A straight line through the model's mean.
-
-    The knots keep their places around the mean, ``spread`` times as far from it, plus ``offset``.
-    """
+    """A straight line through the model's mean, with knots ``spread`` times as far from it."""
 
     intercept: float
     slope: float
-    offset: float = 0.0
-    spread: float = 1.0
+    spread: float
 
     @classmethod
     def learn(
@@ -103,8 +99,8 @@ class AdjustedNumbers(_Wrapper):
         intercept, slope = corrections.line(mean, y, weights)
         around = outputs[KNOTS] - mean
         centre = intercept + slope * mean
-        offset, spread = corrections.spread(model.grid, centre, around, y, weights, support)
-        return cls(model, intercept, slope, offset, spread)
+        spread = corrections.spread(model.grid, centre, around, y, weights, support)
+        return cls(model, intercept, slope, spread)
 
     @property
     def description(self) -> str:
@@ -116,7 +112,7 @@ class AdjustedNumbers(_Wrapper):
     def predict(self, prepared: Any, blocks: Blocks) -> Floats:
         outputs = self.model.predict(prepared, blocks)
         mean = self.intercept + self.slope * outputs[MEAN]
-        knots = (mean + self.offset) + self.spread * (outputs[KNOTS] - outputs[MEAN])
+        knots = mean + self.spread * (outputs[KNOTS] - outputs[MEAN])
         return np.vstack([mean, knots])
 
     def coefficients(self, mask: Words) -> Coefficients:

@@ -1,4 +1,4 @@
-"""Small corrections to a model's outputs, each shrunk toward no change where rows are few.
+"""Small corrections to a model's outputs, learned from a few rows.
 
 Everywhere here, the rows' weights sum to the number of independent rows that they are worth.
 """
@@ -9,11 +9,8 @@ from scipy.special import ndtr
 from mdcp.arrays import Floats, Ints, softmax
 from mdcp.distribution import Support
 
-# The offsets that are tried, in typical errors, and the spreads, as logs of a multiple of the one
-# that fits the errors' size.
-_OFFSETS, _LOG_SPREADS = np.linspace(-1.5, 1.5, 13), np.linspace(-1, 1, 9)
-# Before any row is seen, an offset is expected to be about this many typical errors.
-_OFFSET_PRIOR = 0.2
+# The spreads that are tried, as multiples of a first guess from the errors' size.
+_SPREADS = np.exp(np.linspace(-3, 3, 61))
 # The standard deviations that the intercepts of log-odds may have. The evidence chooses one.
 _INTERCEPT_PRIORS = (0.15, 0.5, 1.5, 4.0)
 # That of their slope, around 1. A wider one follows the noise of a few rows.
@@ -39,26 +36,22 @@ def line(x: Floats, y: Floats, weights: Floats) -> tuple[float, float]:
 
 def spread(
     grid: Floats, centre: Floats, around: Floats, y: Floats, weights: Floats, support: Support
-) -> tuple[float, float]:
-    """The offset and the factor with which knots that lie ``around`` a centre fit the outcomes.
-
-    Each candidate counts by the likelihood that its pinball loss stands for.
-    """
+) -> float:
+    """The factor on knots that lie ``around`` a centre which gives the least pinball loss."""
     shares, chances = weights / weights.sum(), ndtr(grid)[:, None]
+
+    def knots(factor: float) -> Floats:
+        return (centre + factor * around).clip(support.floor, support.ceiling)
+
+    def loss(factor: float) -> float:
+        misses = y - knots(factor)
+        return float((misses * (chances - (misses < 0))).sum(axis=0) @ shares)
+
     error = shares @ np.abs(y - centre)
-    expected = shares @ (around[-1] - around[0]) / (grid[-1] - grid[0])
+    expected = shares @ np.ptp(knots(1.0), axis=0) / np.ptp(grid)
     if not (error > 0 and expected > 0):
-        return 0.0, 1.0
-    factors = np.exp(_LOG_SPREADS) * np.sqrt(np.pi / 2) * error / expected
-    losses = np.empty((len(_OFFSETS), len(factors)))
-    for i, j in np.ndindex(losses.shape):
-        knots = centre + _OFFSETS[i] * error + factors[j] * around
-        misses = y - knots.clip(support.floor, support.ceiling)
-        losses[i, j] = (misses * (chances - (misses < 0))).sum(axis=0) @ shares / error
-    scores = -weights.sum() * np.log(losses + 1e-12) - (_OFFSETS[:, None] / _OFFSET_PRIOR) ** 2 / 2
-    belief = np.exp(scores - scores.max())
-    belief /= belief.sum()
-    return float(error * belief.sum(axis=1) @ _OFFSETS), float(belief.sum(axis=0) @ factors)
+        return 1.0
+    return float(min(_SPREADS * error / expected, key=loss))
 
 
 def log_odds(scores: Floats, y: Ints, weights: Floats) -> tuple[Floats, float]:

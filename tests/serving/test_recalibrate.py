@@ -83,6 +83,21 @@ def test_adjusting_rescales_the_models_own_spread(fit):
     assert sizes[0] / sizes[1] == pytest.approx(0.25, rel=0.2)
 
 
+def test_adjusting_keeps_the_spread_of_an_outcome_with_a_floor():
+    """Its errors are small at the floor, although its latent values are as spread as ever."""
+
+    def floored(n, seed):
+        rows = site(n, seed)
+        return rows.assign(y=(rows["y"] - 2).clip(0))
+
+    fit, test = mdcp.regress(FORMULA, floored(1000, 0)), floored(1000, 2)
+    before, after = (
+        each.performance(test).set_index("metric")["estimate"]["interval_score"]
+        for each in (fit, fit.recalibrate(floored(1000, 1), adjust=True))
+    )
+    assert after < 1.15 * before
+
+
 def test_few_rows_leave_a_right_slope_mostly_alone(fit):
     slopes = [
         fit.recalibrate(site(30, seed), adjust=True).tidy()["estimate"][1] for seed in range(1, 31)

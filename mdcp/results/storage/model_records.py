@@ -312,7 +312,6 @@ ADJUSTED_NUMBERS = Record("adjusted_numbers", AdjustedNumbers, {
     "model": One(*_TRAINED, AVERAGED),
     "intercept": NUMBER,
     "slope": NUMBER,
-    "offset": NUMBER,
     "spread": POSITIVE,
 })  # fmt: skip
 
