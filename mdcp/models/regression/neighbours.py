@@ -83,7 +83,7 @@ def _thresholds(outcomes: Outcomes) -> Floats:
     following = np.append(low, outcomes.top)[at + 1]
     inner = np.where(before < after, low[at], high[at])
     inner = np.where(before + after == 0, 0.52 * inner + 0.48 * following, inner)
-    inner = np.sort(inner.clip(high[0] if start else None, low[-1] if stop < len(y) else None))
+    inner = np.sort(inner.clip(high[0] if start else -np.inf, low[-1] if stop < len(y) else np.inf))
     if start:
         inner[0] = high[0]
     if stop < len(y):

@@ -54,8 +54,7 @@ def scale_slopes(sizes: Floats, terms: Floats, prior: Floats, penalties: Floats)
         slopes = slopes + inverse @ (centred @ pulls - penalties * (slopes - prior))
     # Each slope keeps the part of its distance from the prior that chance cannot explain.
     away, chance = slopes - prior, _SLOPE_DOUBT * pulls.var() * inverse.diagonal()
-    slopes = prior + away * (1 - chance / np.maximum(away**2, chance + 1e-300))
-    return slopes
+    return prior + away * (1 - chance / np.maximum(away**2, chance + 1e-300))
 
 
 def latent_scores(knots: Floats, low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
