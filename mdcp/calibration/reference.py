@@ -1,7 +1,7 @@
 """The calibration rows of a comparison, with their scores in order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -55,6 +55,13 @@ class Reference:
         if self.weights is None:
             return self.sizes.astype(float)
         return np.bincount(self._set_of_row, self.weights, len(self.sizes)).astype(float)
+
+    @cached
+    def lenient(self) -> "Reference | None":
+        """The same rows under `Scorer.lenient`, if there is one."""
+        if (scorer := self.sample.scorer.lenient) is None:
+            return None
+        return replace(self, sample=replace(self.sample, scorer=scorer))
 
     @property
     def _set_of_row(self) -> Ints:

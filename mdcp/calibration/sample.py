@@ -22,6 +22,10 @@ class Scorer(Protocol):
     @property
     def n_kinds(self) -> int: ...
 
+    @property
+    def lenient(self) -> "Scorer | None":
+        """If this scorer breaks ties at random: the one that gives each tie its lowest score."""
+
     def __call__(self, outputs: Floats, rows: Ints, side: Side = "both") -> Floats:
         """How badly each outcome fits."""
 

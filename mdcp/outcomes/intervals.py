@@ -1,6 +1,6 @@
 """Interval ends and p-values for numbers, on the model's scale. Each is the other's inverse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,10 +12,12 @@ from mdcp.distribution import Support
 from mdcp.models.base import KNOTS
 from mdcp.outcomes.latent import least_scores, of_side
 
-# A threshold from n rows is noisy. Where it is below the one at which the model itself would miss
-# _MISS_RATIO times too often, it is raised toward that, by at most _RAISE / √n: about one standard
-# error. That gives up a little width on average, and spares single patterns a very bad draw.
-_MISS_RATIO, _RAISE = 1.3, 1.5
+# A threshold from n rows is noisy, so it is pulled toward the model's own by at most
+# _PULL / (n + _FEW): two standard errors at 19 rows, and under one from 200. Upward, that only adds
+# coverage, and it stops short, where the model would miss _MISS_RATIO times too often. Downward it
+# stops at the threshold that gives each tie its lowest score, which is all that the guarantee
+# needs. So that acts only on counts and atoms.
+_MISS_RATIO, _PULL, _FEW = 1.15, 20.0, 10
 
 
 @dataclass(frozen=True)
@@ -29,26 +31,31 @@ class Intervals:
     def _tails(self) -> int:
         return 2 if self.side == "both" else 1
 
-    def _most_raise(self, comparison: Comparison) -> Floats | None:
-        if not (comparison.steadied and self.compared.model.knows_shape and comparison.one_view):
-            return None
+    def _pulls(self, comparison: Comparison) -> tuple[Floats, Floats, Comparison] | None:
+        """The most that thresholds move up and down, and the comparison that they stay above."""
         reference = comparison.reference
+        if not (comparison.one_view and self.compared.model.knows_shape):
+            return None
+        if not comparison.steadied and reference.lenient is None:
+            return None
         units = reference.sizes[comparison.sets] * reference.sample.units_per_row
-        return _RAISE / np.sqrt(np.maximum(units, 1))
+        pull = _PULL / (units + _FEW)
+        valid = comparison if reference.lenient is None else replace(comparison, reference=reference.lenient)
+        return pull * comparison.steadied, pull, valid
 
     def ends(self, level: float) -> Floats:
         """(3, rows): -lower and upper as latent values, and the threshold."""
-        grid = self.compared.model.grid
+        grid, side = self.compared.model.grid, self.side
+        own, short = -ndtri(np.minimum(np.array([1, _MISS_RATIO]) * (1 - level), 1) / self._tails)
 
         def read(comparison: Comparison, _: int | None) -> Floats:
-            knots, threshold = comparison.outputs[KNOTS], comparison.thresholds(level, self.side)
+            knots, threshold = comparison.outputs[KNOTS], comparison.thresholds(level, side)
             if not comparison.one_view:
-                return np.vstack(
-                    [comparison.interval_ends(grid, knots, level, self.side), threshold]
-                )
-            if (most := self._most_raise(comparison)) is not None:
-                least = -ndtri(min(_MISS_RATIO * (1 - level), 1) / self._tails)
-                threshold = np.maximum(threshold, np.minimum(threshold + most, least))
+                return np.vstack([comparison.interval_ends(grid, knots, level, side), threshold])
+            if (pulls := self._pulls(comparison)) is not None:
+                up, down, valid = pulls
+                threshold = threshold.clip(short, own).clip(threshold - down, threshold + up)
+                threshold = np.maximum(threshold, valid.thresholds(level, side))
             lower, upper = distribution.quantiles(grid, knots, np.array([-threshold, threshold]))
             return np.array([-lower, upper, threshold])
 
@@ -63,9 +70,12 @@ class Intervals:
             if side == "both" and not comparison.one_view and not comparison.hull:
                 return comparison.p_values(np.array(ends)).min(axis=0, keepdims=True)
             scores = of_side(*ends, side)[None]
-            if (most := self._most_raise(comparison)) is None:
+            if (pulls := self._pulls(comparison)) is None:
                 return comparison.p_values(scores, side)
-            plain, raised = comparison.p_values(np.vstack([scores, scores - most]), side)
-            return np.maximum(plain, np.minimum(raised, self._tails * ndtr(-scores) / _MISS_RATIO))
+            up, down, valid = pulls
+            lowered, plain, raised = comparison.p_values(np.vstack([scores + down, scores, scores - up]), side)
+            own = self._tails * ndtr(-scores)
+            pulled = np.maximum(np.minimum(plain, own), np.minimum(raised, own / _MISS_RATIO))
+            return np.maximum(np.maximum(pulled, lowered), valid.p_values(scores, side))
 
         return self.compared.read(read, 1)[0]

@@ -56,6 +56,7 @@ class LabelScorer:
     kind: LabelScore
     y: Ints
     n_kinds: int
+    lenient = None
 
     def __call__(self, outputs: Floats, rows: Ints, side: Side = "both") -> Floats:
         return scores_of(self.kind, outputs, self.y[rows])

@@ -50,7 +50,7 @@ class LatentScorer:
     ----------
     low, high
         The latent value that the upper end must reach, and that for the lower. They are the same
-        array unless a count is not whole.
+        array where each row has one latent value.
     limit, draws
         -1 or 1 where the latent value is anywhere beyond the floor or the ceiling, and the share
         of that tail which lies beyond it. None if no row is.
@@ -65,6 +65,7 @@ class LatentScorer:
     limit: Floats | None
     draws: Floats
     outside: Bools | None
+    lenient: "LatentScorer | None" = None
     n_kinds = 2
 
     @classmethod
@@ -72,7 +73,9 @@ class LatentScorer:
         draws = generator(seed, "latent values").random(len(y))
         outside = (y < support.floor) | (y > support.ceiling)
         (low, high), latent, limit = support.cells(y), y.copy(), np.zeros(len(y))
-        if model.knows_shape:
+        beyond, lenient = outside if outside.any() else None, None
+        if model.knows_shape and (low < high).any():
+            lenient = cls(model.grid, y, low, np.nextafter(high, np.inf), None, draws, beyond)
             limit = (np.isposinf(high) * 1.0 - np.isneginf(low)) * ~outside
             inner = np.isfinite(low) & np.isfinite(high) & (low < high)
             latent[inner] = low[inner] + draws[inner] * (high[inner] - low[inner])
@@ -80,11 +83,8 @@ class LatentScorer:
             latent[limit < 0] = np.nextafter(high[limit < 0], np.inf)
             latent[limit > 0] = low[limit > 0]
         between = low > high
-        low, high = (
-            np.where(between, end, latent) if between.any() else latent for end in (low, high)
-        )
-        limits = limit if limit.any() else None
-        return cls(model.grid, y, low, high, limits, draws, outside if outside.any() else None)
+        low, high = (np.where(between, end, latent) if between.any() else latent for end in (low, high))
+        return cls(model.grid, y, low, high, limit if limit.any() else None, draws, beyond, lenient)
 
     def __call__(self, outputs: Floats, rows: Ints, side: Side = "both") -> Floats:
         above = normal_scores(self.grid, outputs[KNOTS], self.low[rows])
@@ -97,9 +97,9 @@ class LatentScorer:
             return above
         below = -above
         if self.high is not self.low:
-            between = np.flatnonzero(self.low[rows] > self.high[rows])
-            knots = outputs[KNOTS].take(between, axis=1)
-            below[between] = -normal_scores(self.grid, knots, self.high[rows[between]])
+            below = np.where(
+                self.high[rows] == self.low[rows], below, -normal_scores(self.grid, outputs[KNOTS], self.high[rows])
+            )
         scores = of_side(above, below, side)
         if self.outside is None:
             return scores

@@ -65,7 +65,7 @@ def test_a_low_threshold_from_few_rows_is_raised_toward_the_models(monkeypatch):
         return np.array([fit.predict(new).eval("upper - lower")[0] for fit in fits])
 
     steadied = widths()
-    monkeypatch.setattr(intervals, "_RAISE", 0)
+    monkeypatch.setattr(intervals, "_PULL", 0)
     plain = widths()
     assert (steadied >= plain).all() and steadied.min() > 1.2 * plain.min()
     assert steadied.max() == plain.max() and steadied.mean() < 1.08 * plain.mean()
