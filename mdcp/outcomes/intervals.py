@@ -40,7 +40,11 @@ class Intervals:
             return None
         units = reference.sizes[comparison.sets] * reference.sample.units_per_row
         pull = _PULL / (units + _FEW)
-        valid = comparison if reference.lenient is None else replace(comparison, reference=reference.lenient)
+        valid = (
+            comparison
+            if reference.lenient is None
+            else replace(comparison, reference=reference.lenient)
+        )
         return pull * comparison.steadied, pull, valid
 
     def ends(self, level: float) -> Floats:
@@ -73,7 +77,9 @@ class Intervals:
             if (pulls := self._pulls(comparison)) is None:
                 return comparison.p_values(scores, side)
             up, down, valid = pulls
-            lowered, plain, raised = comparison.p_values(np.vstack([scores + down, scores, scores - up]), side)
+            lowered, plain, raised = comparison.p_values(
+                np.vstack([scores + down, scores, scores - up]), side
+            )
             own = self._tails * ndtr(-scores)
             pulled = np.maximum(np.minimum(plain, own), np.minimum(raised, own / _MISS_RATIO))
             return np.maximum(np.maximum(pulled, lowered), valid.p_values(scores, side))

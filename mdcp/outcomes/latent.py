@@ -83,7 +83,9 @@ class LatentScorer:
             latent[limit < 0] = np.nextafter(high[limit < 0], np.inf)
             latent[limit > 0] = low[limit > 0]
         between = low > high
-        low, high = (np.where(between, end, latent) if between.any() else latent for end in (low, high))
+        low, high = (
+            np.where(between, end, latent) if between.any() else latent for end in (low, high)
+        )
         return cls(model.grid, y, low, high, limit if limit.any() else None, draws, beyond, lenient)
 
     def __call__(self, outputs: Floats, rows: Ints, side: Side = "both") -> Floats:
@@ -98,7 +100,9 @@ class LatentScorer:
         below = -above
         if self.high is not self.low:
             below = np.where(
-                self.high[rows] == self.low[rows], below, -normal_scores(self.grid, outputs[KNOTS], self.high[rows])
+                self.high[rows] == self.low[rows],
+                below,
+                -normal_scores(self.grid, outputs[KNOTS], self.high[rows]),
             )
         scores = of_side(above, below, side)
         if self.outside is None:

@@ -20,8 +20,6 @@ MEMORY = KNeighborsRegressor(1)
 DATA, TEST = (make_gaussian_regression(n, 3, 0.1, random_state=n) for n in (900, 3000))
 
 
-
-
 @given(st.lists(st.integers(1, 700), min_size=1, max_size=30), st.sampled_from([0.8, 0.9, 0.95]))
 def test_a_quota_holds_the_level_exactly_and_leaves_rows_to_train(sizes, level):
     cells = np.repeat(np.arange(len(sizes) + 1), [100, *sizes])

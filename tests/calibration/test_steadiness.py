@@ -181,3 +181,20 @@ def test_calibration_weights_on_another_scale_give_a_warning_that_says_so(scale)
     fit = mdcp.regress("y ~ .", train.assign(w=1.0), calibration=cal.assign(w=scale), weights="w")
     with pytest.warns(mdcp.errors.InfiniteBoundWarning, match="large beside the calibration rows'"):
         assert np.isinf(fit.predict(train[:20])["upper"]).all()
+
+
+def test_a_high_threshold_is_lowered_where_ties_leave_room(monkeypatch):
+    def zeros(n, seed):
+        return make_gaussian_regression(n, 2, 0, random_state=seed).eval("y = (y > 4) * (y - 4)")
+
+    def runs():
+        fits = (
+            mdcp.regress("y ~ .", zeros(500, 0), calibration=zeros(19, seed), model="linear")
+            for seed in range(1, 41)
+        )
+        return pd.concat(covered(fit, zeros(300, 99)).assign(fit=k) for k, fit in enumerate(fits))
+
+    pulled = runs()
+    monkeypatch.setattr(intervals, "_PULL", 0)
+    spreads = [each.groupby("fit")["upper"].mean().quantile(0.9) for each in (pulled, runs())]
+    assert spreads[0] < 0.93 * spreads[1] and pulled["covered"].mean() > 0.9
