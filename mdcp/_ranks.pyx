@@ -141,11 +141,12 @@ cdef double select_in_runs(
     # Quickselect over non-empty runs: the least value with at least ``need`` weight up to it.
     # ``passed`` is the weight of everything below the ranges still in play.
     cdef double best = INFINITY, passed = 0.0, pivot, weight
-    cdef Py_ssize_t g, live
+    cdef Py_ssize_t g, live, chosen, middle
     cdef Run* run
     while count:
-        run = runs + random_bits(state) % count
-        pivot = value_at(run, (run.low + run.high) >> 1)
+        chosen = random_bits(state) % count
+        middle = (runs[chosen].low + runs[chosen].high) >> 1
+        pivot = value_at(runs + chosen, middle)
         weight = passed
         for g in range(count):
             run = runs + g
@@ -164,6 +165,11 @@ cdef double select_in_runs(
                 run.high = run.cut
                 if run.low < run.high and value_at(run, run.high - 1) == pivot:
                     run.high = first_past(run, pivot, False)
+            # The pivot always leaves play, so the search ends even on knots that are out of order.
+            if g == chosen and weight < need:
+                run.low = max(run.low, middle + 1)
+            elif g == chosen:
+                run.high = min(run.high, middle)
             runs[live] = run[0]
             live += runs[live].low < runs[live].high
         count = live

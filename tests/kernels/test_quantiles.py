@@ -144,3 +144,9 @@ def test_venn_abers_pairs_equal_two_isotonic_fits(seed, use_weights):
                 [*chances[own], new[t]], [*(y[own] == 0), hit], [*weights[own], 1.5]
             )
             assert found[hit, t] == pytest.approx(fit.predict([new[t]])[0])
+
+
+def test_the_search_over_views_ends_on_knots_that_are_not_numbers():
+    comparison = compare(range(20), [0, 10, 20], [0], set_offsets=np.array([0, 2]))
+    ends = comparison.interval_ends(np.array([-1.0, 1]), np.full((2, 2), np.nan), 0.9, "both")
+    assert not np.isfinite(ends).any()
