@@ -180,11 +180,12 @@ cdef Py_ssize_t start_runs(
     Run* runs, const double* table, const Py_ssize_t* offsets, Py_ssize_t count, Curve curve,
     double sign,
 ) noexcept nogil:
-    # One run for each of ``count`` blocks that is not empty. The curve moves on by a column a block.
-    cdef Py_ssize_t b, found = 0
+    # One run for each of ``count`` blocks that is not empty. Each has the next column of knots.
+    cdef Py_ssize_t b, size, found = 0
     for b in range(count):
         if offsets[b + 1] > offsets[b]:
-            runs[found] = Run(table + 2 * offsets[b], curve, sign, 0, offsets[b + 1] - offsets[b], 0)
+            size = offsets[b + 1] - offsets[b]
+            runs[found] = Run(table + 2 * offsets[b], curve, sign, 0, size, 0)
             found += 1
         curve.knots += 1
     return found
