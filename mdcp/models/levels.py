@@ -15,7 +15,7 @@ from mdcp.models.training_set import inner_parts
 # Up to this many indicator columns are cheap, and let trees treat each level in its own way.
 _MOST_INDICATORS = 15
 # Rounds of fitting the other columns and each category in turn.
-_SWEEPS = 12
+_SWEEPS = 10
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,12 @@ class CompactDesign:
         ridge, target = Ridge.of(Scaler.learn(others)(others)), target - target.mean()
         penalty = ridge.penalty(target)
         fitted, held_out = np.zeros((2, len(spans), len(rows)))
-        categories = {}
+        categories, history = {}, []
         for _ in range(_SWEEPS):
+            history.append(fitted.copy())
+            if len(history) == 3:
+                fitted = _extrapolate(*history)
+                history = [fitted.copy()]
             residuals = target - fitted.sum(axis=0)
             residuals -= residuals.mean() + ridge.fitted(residuals, penalty)
             for c, span in enumerate(spans):
@@ -88,6 +92,12 @@ class CompactDesign:
             full[category.span] += slope * (category.effects[1:] - category.effects[0])
             intercept += slope * category.effects[0]
         return intercept, full
+
+
+def _extrapolate(first: Floats, second: Floats, third: Floats) -> Floats:
+    """Where a slowly converging sequence is heading (Irons and Tuck, 1969)."""
+    step, bend = third - second, third - 2 * second + first
+    return third - step * (np.vdot(step, bend) / (np.vdot(bend, bend) + 1e-12))
 
 
 def _long_categories(task: Task) -> list[slice]:

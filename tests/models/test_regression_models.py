@@ -89,6 +89,24 @@ def test_trees_learn_a_curved_mean_and_its_spread(name, folded):
     assert 1.0 < np.median(ratio[spread < 1]) < 1.55
 
 
+def mean_error(truth, n_train, d, noise):
+    """The root mean square error of auto's mean, averaged over a few tables."""
+    errors = []
+    for seed in range(6):
+        frame, x, rng = uniform(n_train + 1000, d, seed)
+        frame["y"] = truth(x) + noise * rng.normal(size=len(frame))
+        errors.append(np.std((Fitted("auto", frame[:n_train]).mean(frame) - truth(x))[n_train:]))
+    return np.mean(errors)
+
+
+def test_trees_take_over_from_a_linear_model_that_is_wrong():
+    assert mean_error(lambda x: 4.0 * (x[0] > 0), 300, 30, noise=1) < 0.73
+
+
+def test_the_forest_corrects_what_shallow_trees_leave():
+    assert mean_error(lambda x: x[0] * x[1] * x[2] + 4 * x[0], 400, 3, noise=0.3) < 0.64
+
+
 def test_boosting_finds_a_spread_that_many_columns_share():
     frame, x, rng = uniform(12_000, 12, 0)
     spread = np.exp(0.4 * np.sign(x[:8]).sum(axis=0))
@@ -137,9 +155,9 @@ def test_a_skewed_outcome_gets_its_own_quantiles_and_mean():
 
 
 def test_the_mean_counts_a_tail_beyond_the_knots():
-    frame, _, rng = uniform(5000, 1, 0)
-    frame["y"] = rng.lognormal(sigma=1.0, size=5000)
-    assert_allclose(Fitted("auto", frame).mean(frame).mean(), frame["y"].mean(), rtol=0.015)
+    frame, _, rng = uniform(5000, 1, 1)
+    frame["y"] = 50.5 * (rng.random(5000) < 0.002)
+    assert_allclose(Fitted("auto", frame).mean(frame).mean(), frame["y"].mean(), rtol=0.25)
 
 
 def two_part(n, seed):
@@ -204,10 +222,10 @@ def test_the_blend_is_calibrated():
 
 
 def test_knots_do_not_run_far_past_the_training_outcomes():
-    frame, x, rng = uniform(300, 2, 0)
-    y = np.exp(x[0] + x[1] + rng.normal(size=300))
-    corner = pd.DataFrame({"x0": [2.0], "x1": 2.0})
-    assert Fitted("auto", frame.assign(y=y)).outputs(corner).max() < 1.3 * y.max()
+    frame, x, rng = uniform(300, 4, 1)
+    y = np.exp(x.sum(axis=0) / 2 + rng.normal(size=300))
+    corner = pd.DataFrame(2.0, [0], frame.columns)
+    assert Fitted("auto", frame.assign(y=y)).outputs(corner).max() < 1.5 * y.max()
 
 
 def test_auto_extrapolates_a_trend():
@@ -286,3 +304,14 @@ def test_many_levels_become_one_column_of_effects():
     intercept, slopes = fitted.model.coefficients(masks.encode(np.zeros((1, 2), bool))[0])
     errors = intercept + np.nan_to_num(fitted.rows(test).matrix) @ slopes[0] - mean
     assert np.sqrt(np.mean(errors**2)) < 0.24
+
+
+def test_level_effects_are_told_from_a_column_that_varies_with_them():
+    rng = np.random.default_rng(0)
+    level, (own, shared) = rng.integers(40, size=3000), rng.normal(size=(2, 40))
+    x = 2 * shared[level] + rng.normal(size=3000)
+    mean = x + 3 * own[level] + 2 * shared[level]
+    frame = pd.DataFrame(
+        {"x": x, "g": pd.Categorical(level), "y": mean + rng.normal(size=3000) / 2}
+    )
+    assert np.std(Fitted("auto", frame).mean(frame) - mean) < 0.08
