@@ -198,3 +198,13 @@ def test_a_high_threshold_is_lowered_where_ties_leave_room(monkeypatch):
     monkeypatch.setattr(intervals, "_PULL", 0)
     spreads = [each.groupby("fit")["upper"].mean().quantile(0.9) for each in (pulled, runs())]
     assert spreads[0] < 0.93 * spreads[1] and pulled["covered"].mean() > 0.9
+
+
+@pytest.mark.parametrize(("n", "is_pooled"), [(19, True), (20, False)])
+def test_a_pattern_with_just_enough_rows_is_in_the_pool_too(n, is_pooled):
+    train, cal, new = (make_gaussian_regression(k, 3, 0, random_state=k) for k in (50, 80, 1))
+    cal.loc[: n - 1, "x1"], cal.loc[: n - 1, "y"] = np.nan, 1000 + cal["y"]
+    # The new row has x1, so it borrows complete rows alone.
+    cal.loc[n:, "x3"] = np.nan
+    fit = mdcp.regress("y ~ .", train, calibration=cal, **BLIND)
+    assert (fit.predict(new.assign(x2=np.nan, x3=np.nan))["upper"][0] > 900) == is_pooled

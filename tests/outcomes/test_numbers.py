@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 
 import mdcp
@@ -89,6 +90,14 @@ def test_rows_at_a_floor_do_not_hand_their_misses_to_the_upper_side():
     assert 0.02 < (result["y"] > result["upper"]).mean() < 0.07
 
 
+@pytest.mark.parametrize("shape", ["zeros", "count"])
+def test_drawn_latent_values_make_the_scores_of_ties_normal(shape):
+    sample = fitted(shape, n=4000).predictor.calibration.sample
+    scores = sample.scorer(sample.own_outputs, sample.position, "signed")
+    chances = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+    assert_allclose((scores < norm.ppf(chances)[:, None]).mean(axis=1), chances, atol=0.05)
+
+
 @pytest.mark.parametrize("side", ["both", "upper"])
 def test_sets_leave_the_support_when_many_calibration_outcomes_do(side):
     train = table("plain", 500, 0).eval("y = abs(y)")
@@ -115,12 +124,14 @@ def test_the_prediction_is_the_mean_on_the_outcomes_own_scale(shape, left):
 
 
 @pytest.mark.parametrize("left", ["log(y + 1)", "exp(y)", "I(1 / (y + 2))", "scale(y)"])
-@pytest.mark.parametrize("tie", [0.01, 0.0, 0.3])
+@pytest.mark.parametrize("tie", [0.01, 0.0, 0.3, 1e-5])
 def test_a_tied_outcome_survives_a_transform_and_its_inverse(left, tie):
     rng = np.random.default_rng(3)
     y = np.where(rng.random(900) < 0.97, tie, rng.uniform(-0.5, 2, 900))
     data = pd.DataFrame({"g": rng.integers(2, size=900), "y": y})
-    result = mdcp.regress(f"{left} ~ g", data[:600], model="quantile").predict(data[600:])
+    fit = mdcp.regress(f"{left} ~ g", data[:600], model=DummyRegressor(strategy="median"))
+    result = fit.predict(data[600:])
+    assert (result["upper"] - result["lower"] < 1e-8).all()
     assert ((result["lower"] <= tie) & (tie <= result["upper"])).all()
 
 
