@@ -10,7 +10,7 @@ from mdcp.frames.native import as_frame, as_pandas, as_rows, beside, collected, 
 from mdcp.frames.numbers import read_numbers
 from mdcp.frames.sampling import read_groups, read_groups_apart, read_weights
 from mdcp.frames.schema import Schema, Table, count_marks, warn_unseen
-from mdcp.frames.totals import find_totals
+from mdcp.frames.totals import find_totals, without_totals
 
 __all__ = [
     "Encoding",
@@ -36,4 +36,5 @@ __all__ = [
     "read_weights",
     "remembering",
     "warn_unseen",
+    "without_totals",
 ]

@@ -43,6 +43,12 @@ def find_totals(frame: pd.DataFrame, names: Iterable[str]) -> Ints:
     return found
 
 
+def without_totals(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The frame less those rows. They must leave it, or their captions would be read as values."""
+    totals = find_totals(frame, names)
+    return frame.iloc[np.delete(np.arange(len(frame)), totals)] if len(totals) else frame
+
+
 def _near(given: Floats, computed: Floats) -> Bools:
     return np.abs(given - computed) < _ROUNDING * np.abs(computed)
 

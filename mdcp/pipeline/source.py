@@ -45,9 +45,7 @@ class Source:
         weights: Hashable | None,
     ) -> Self:
         names, n_given = [*response.variables, *variables], len(frame)
-        # A totals row must leave the frame itself, or its caption would be read as a value.
-        if len(totals := frames.find_totals(frame, names)):
-            frame = frame.iloc[np.delete(np.arange(n_given), totals)]
+        frame = frames.without_totals(frame, names)
         rows, values = np.flatnonzero(response.observed(frame)), None
         n_labelled = len(rows)
         if weights is not None:
@@ -58,7 +56,13 @@ class Source:
         else:
             units = frames.read_groups(frames.column(frame, groups).iloc[rows])
         return cls(
-            frame, rows, values, units, len(frame) - n_labelled, n_labelled - len(rows), len(totals)
+            frame,
+            rows,
+            values,
+            units,
+            len(frame) - n_labelled,
+            n_labelled - len(rows),
+            n_given - len(frame),
         )
 
     def __len__(self) -> int:

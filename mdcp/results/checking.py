@@ -95,9 +95,7 @@ def rows_to_test(
 ) -> pd.DataFrame:
     """The rows with an outcome and some weight, less any totals. It warns of the fitting rows."""
     names = [*predictor.outcome.response.variables, *predictor.blueprint.variables]
-    if len(totals := frames.find_totals(frame, names)):
-        frame = frame.iloc[np.delete(np.arange(len(frame)), totals)]
-    frame = predictor.blueprint.with_outcome(frame)
+    frame = predictor.blueprint.with_outcome(frames.without_totals(frame, names))
     if predictor.has_seen(frame):
         warn(
             "These rows include ones that the fit was made from, so the figures flatter it. Pass "

@@ -124,10 +124,10 @@ def test_the_prediction_is_the_mean_on_the_outcomes_own_scale(shape, left):
 
 
 @pytest.mark.parametrize("left", ["log(y + 1)", "exp(y)", "I(1 / (y + 2))", "scale(y)"])
-@pytest.mark.parametrize("tie", [0.01, 0.0, 0.3, 1e-5])
-def test_a_tied_outcome_survives_a_transform_and_its_inverse(left, tie):
+@pytest.mark.parametrize(("tie", "unit"), [(0.01, 1), (0.0, 1), (0.3, 1), (3e-5, 1e-4)])
+def test_a_tied_outcome_survives_a_transform_and_its_inverse(left, tie, unit):
     rng = np.random.default_rng(3)
-    y = np.where(rng.random(900) < 0.97, tie, rng.uniform(-0.5, 2, 900))
+    y = np.where(rng.random(900) < 0.97, tie, unit * rng.uniform(-0.5, 2, 900))
     data = pd.DataFrame({"g": rng.integers(2, size=900), "y": y})
     fit = mdcp.regress(f"{left} ~ g", data[:600], model=DummyRegressor(strategy="median"))
     result = fit.predict(data[600:])
