@@ -6,6 +6,11 @@ import mdcp
 from mdcp.errors import StorageError
 
 
+def version() -> str:
+    """This release's, for the layers that may not import the whole package."""
+    return mdcp.__version__
+
+
 class Versioned:
     """The version is checked before this object's class is looked up, or any of its parts."""
 
@@ -15,7 +20,7 @@ class Versioned:
 
 class _Stamp:
     def __reduce__(self) -> tuple[Any, ...]:
-        return check_version, (mdcp.__version__,)
+        return check_version, (version(),)
 
 
 def _blank(_: None, cls: type) -> object:
@@ -23,9 +28,9 @@ def _blank(_: None, cls: type) -> object:
 
 
 # Old pickles call this by name, so it must keep its name and its module in every release.
-def check_version(version: str) -> None:
-    if version != mdcp.__version__:
+def check_version(maker: str) -> None:
+    if maker != version():
         raise StorageError(
-            f"This pickle was made by mdcp {version}, and this is mdcp {mdcp.__version__}. Open it "
-            f"with mdcp {version}, or fit again. A file from fit.save opens in every later version."
+            f"This pickle was made by mdcp {maker}, and this is mdcp {version()}. Open it with "
+            f"mdcp {maker}, or fit again. A file from fit.save opens in every later version."
         )

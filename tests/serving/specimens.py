@@ -44,6 +44,20 @@ def counts(n, seed, shift=0):
     return rows.assign(y=rows["y"].round().clip(0) + shift)
 
 
+def uneven(n, seed):
+    """A skewed outcome whose noise grows with one variable."""
+    rows = site(n, seed)
+    noise = np.random.default_rng([seed, 3]).normal(size=n) * np.exp(
+        rows["c"].fillna(0).clip(-1, 1)
+    )
+    return rows.assign(y=(12 + rows["y"] + noise) ** 3)
+
+
+def two_noises(n, seed):
+    rows, noisy = site(n, seed), site(n, seed, noise=3)
+    return rows.assign(y=rows["y"].where(rows["a"].abs() > 1, noisy["y"]))
+
+
 def wide(n, seed, **change):
     rows, rng = site(n, seed, **change), np.random.default_rng([seed, 2])
     more = rows[["b"]].fillna(0).to_numpy() + rng.normal(size=(n, 130))
@@ -81,19 +95,20 @@ def _moved(make, rows, adjust):
 SPECIMENS = {
     "ensemble": _regress(counts, "y ~ a + b + c + ward"),
     "terms": _regress(table, TERMS, n=160, model="linear", strata="sex"),
-    "boosted_numbers": _regress(site, model="boosting", method="nested", bounds=(None, 30)),
+    "boosted_numbers": _regress(uneven, model="boosting", method="nested"),
+    "boosted_spread": _regress(two_noises, n=2000, calibration=two_noises(60, 2)),
     "survey": _regress(site, model="quantile", groups="id", weights="w", n=180, level=0.8),
     "iterative": _regress(site, model="quantile", imputer="iterative", method="split"),
-    "mean_fill": _regress(site, model="quantile", imputer="mean", method="exact"),
+    "mean_fill": _regress(site, model="quantile", imputer="mean", method="exact", bounds=(None, 9)),
     "weighted": _regress(informative, model="linear", method="weighted", n=300),
     "wide": _regress(wide, "y ~ .", model="linear", n=60),
-    "folds": _regress(site, model="linear", folds=3, method="nested_star", max_extra=1),
+    "folds": _regress(uneven, model="linear", n=300, folds=3, method="nested_star", max_extra=1),
     "adjusted_numbers": _moved(
         _regress(counts, "log1p(y) ~ a + b + c", model="linear", folds=2),
         lambda n, seed: counts(n, seed, shift=2),
         adjust=True,
     ),
-    "blend": _classify(TWO, by_class=True, n=200),
+    "blend": _classify(TWO, table, "y ~ a + b + ward", by_class=True, n=200),
     "boosted_labels": _classify(THREE, model="boosting", score="aps", method="mondrian"),
     "informative": _classify(TWO, informative, model="lda_mnar", method="weighted", n=300),
     "ordered": lambda: (

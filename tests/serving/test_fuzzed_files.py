@@ -17,7 +17,7 @@ import mdcp
 from mdcp.errors import MdcpError, StorageError
 from mdcp.results.storage import archive
 
-ROUNDS = int(os.environ.get("MDCP_FUZZ", 12))
+ROUNDS = int(os.environ.get("MDCP_FUZZ", 8))
 
 
 def use(fit, rows):

@@ -15,9 +15,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-import mdcp
 from mdcp.errors import StorageError
 from mdcp.frames.states import require
+from mdcp.pickling import version
 
 FORMAT = 1
 HEADER, TREE = "header.json", "fit.json"
@@ -43,7 +43,7 @@ def write(path: Path, tree: Any) -> None:
 
     contents = [json.dumps(tree, default=set_aside, allow_nan=False).encode(), *arrays]
     _check_sizes([*map(len, contents)])
-    header = {"format": FORMAT, "mdcp": mdcp.__version__, "sha256": digest(contents)}
+    header = {"format": FORMAT, "mdcp": version(), "sha256": digest(contents)}
     members = zip(_names(len(arrays)), [json.dumps(header).encode(), *contents], strict=True)
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in members:
@@ -109,7 +109,7 @@ def _check_format(header: Any) -> None:
     if number > FORMAT:
         raise StorageError(
             f"The file has the newer format {number}, from mdcp {header.get('mdcp')!s:.20}, and "
-            f"mdcp {mdcp.__version__} opens formats up to {FORMAT}. Upgrade mdcp."
+            f"mdcp {version()} opens formats up to {FORMAT}. Upgrade mdcp."
         )
 
 

@@ -199,6 +199,9 @@ class Rule:
     holds: Callable[[Scope], Any]
 
 
+Entries = Mapping[str, Kind | Derived | Rule]
+
+
 @dataclass(frozen=True)
 class Record:
     """The stored form of a dataclass: its ``entries``, in the order in which they are read.
@@ -208,7 +211,7 @@ class Record:
 
     name: str
     cls: type
-    entries: Mapping[str, Kind | Derived | Rule]
+    entries: Entries
     extra: Mapping[str, Callable[[Any, Scope], Any]] = field(default_factory=dict)
 
     @property

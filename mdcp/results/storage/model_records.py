@@ -39,6 +39,7 @@ from mdcp.results.storage.kinds import (
     TINY,
     Array,
     Derived,
+    Entries,
     Many,
     Maybe,
     Number,
@@ -127,7 +128,7 @@ COMPACT_DESIGN = Record("compact_design", CompactDesign, {
 })  # fmt: skip
 
 # From here on in a model, p is the number of compact columns.
-_COLUMNS = {
+_COLUMNS: Entries = {
     "columns": One(COMPACT_DESIGN),
     "p": Derived(lambda s: len(s["columns"].kept) + len(s["columns"].categories)),
 }
@@ -149,7 +150,7 @@ LOG_SCALE = Record("log_scale", noise.LogScale, {
     "most": NUMBER,
 })  # fmt: skip
 
-_SHAPE = {"shape": floats(11), "the shape rises": _rising("shape")}
+_SHAPE: Entries = {"shape": floats(11), "the shape rises": _rising("shape")}
 
 LINEAR = Record("linear", linear.Linear, {
     **_FOR_NUMBERS,
@@ -250,14 +251,14 @@ QUANTILE = Record("quantile", Quantile, {
 
 # Classification. Of the k classes, m had training rows. Two of them share one score.
 
-_CLASSES = {
+_CLASSES: Entries = {
     "present": truths("k"),
     "m": Derived(lambda s: int(s["present"].sum())),
     "some class is present": Rule(lambda s: s["m"] > 0),
     "n_scores": Derived(lambda s: 1 if s["m"] == 2 else s["m"]),
 }
 
-_DISCRIMINANTS = {
+_DISCRIMINANTS: Entries = {
     **_CLASSES,
     "projection": One(PROJECTION, q="m", n_means="m"),
     "priors": floats("m", least=TINY),
@@ -283,7 +284,7 @@ LOGISTIC = Record("logistic", Logistic, {
 
 TREES = Record("trees", Trees, {"design": One(BINNED_DESIGN), "forest": One(FOREST, q="n_scores")})
 
-_BOOSTED = {**_CLASSES, **_COLUMNS, "log_priors": floats("m"), "trees": One(TREES)}
+_BOOSTED: Entries = {**_CLASSES, **_COLUMNS, "log_priors": floats("m"), "trees": One(TREES)}
 
 BOOSTING = Record("boosting", Boosting, _BOOSTED)
 
