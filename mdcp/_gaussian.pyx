@@ -6,7 +6,7 @@ Rows come in blocks that share a mask. Column j is missing under a mask that ove
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
@@ -120,61 +120,64 @@ def complete(
                                offsets[b + 1] - start, cross_start, sums_start)
 
 
+cdef inline void reduce(
+    double* out, const double* x, Py_ssize_t x_step, const double* y, Py_ssize_t y_step,
+    Py_ssize_t n, const double* factor,
+) noexcept nogil:
+    # In each lane, takes n products of x and y from out, and multiplies the rest by a factor.
+    cdef double sums[LANES]
+    cdef Py_ssize_t m, lane
+    for lane in range(LANES):
+        sums[lane] = out[lane]
+    for m in range(n):
+        for lane in range(LANES):
+            sums[lane] -= x[m * x_step + lane] * y[m * y_step + lane]
+    for lane in range(LANES):
+        sums[lane] *= factor[lane]
+    for lane in range(LANES):
+        out[lane] = sums[lane]
+
+
 cdef vectorised factorise(double* systems, Py_ssize_t size) noexcept nogil:
     # Cholesky factors of (size, size, LANES) lower triangles, in place, with inverted diagonals.
-    cdef double sums[LANES]
-    cdef double pivots[LANES]
-    cdef Py_ssize_t i, j, m, lane
+    cdef double least[LANES]
+    cdef double ones[LANES]
+    cdef Py_ssize_t i, j, lane
     cdef double* row
     cdef double* top
-    memset(pivots, 0, sizeof(pivots))
+    cdef double* pivots
     for j in range(size):
         top = systems + j * size * LANES
-        for i in range(j, size):
+        pivots = top + j * LANES
+        for lane in range(LANES):
+            least[lane], ones[lane] = 1e-14 * pivots[lane], 1
+        reduce(pivots, top, LANES, top, LANES, j, ones)
+        for lane in range(LANES):
+            pivots[lane] = 1 / sqrt(fabs(pivots[lane]) + least[lane])
+        for i in range(j + 1, size):
             row = systems + i * size * LANES
-            for lane in range(LANES):
-                sums[lane] = row[j * LANES + lane]
-            for m in range(j):
-                subtract_product(sums, row + m * LANES, top + m * LANES)
-            if i == j:
-                for lane in range(LANES):
-                    pivots[lane] = 1 / sqrt(max(sums[lane], 1e-14 * row[j * LANES + lane]))
-                    sums[lane] = 1
-            for lane in range(LANES):
-                row[j * LANES + lane] = sums[lane] * pivots[lane]
+            reduce(row + j * LANES, row, LANES, top, LANES, j, pivots)
     return 0
-
-
-cdef inline void subtract_product(double* sums, const double* x, const double* y) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        sums[lane] -= x[lane] * y[lane]
 
 
 cdef vectorised solve(
     const double* factors, Py_ssize_t size, double* x, double* form
 ) noexcept nogil:
     # In each lane, overwrites x with inv(LL') x, and sets form to x' inv(LL') x.
-    cdef double sums[LANES]
     cdef double squares[LANES]
-    cdef Py_ssize_t i, m, lane
-    memset(squares, 0, sizeof(squares))
+    cdef Py_ssize_t i, lane, stride = size * LANES, last = size - 1
+    for lane in range(LANES):
+        squares[lane] = 0
     for i in range(size):
-        memcpy(sums, x + i * LANES, sizeof(sums))
-        for m in range(i):
-            subtract_product(sums, factors + (i * size + m) * LANES, x + m * LANES)
+        reduce(x + i * LANES, factors + i * stride, LANES, x, LANES, i,
+               factors + i * (stride + LANES))
         for lane in range(LANES):
-            sums[lane] *= factors[i * (size + 1) * LANES + lane]
-            squares[lane] += sums[lane] * sums[lane]
-        memcpy(x + i * LANES, sums, sizeof(sums))
-    memcpy(form, squares, sizeof(squares))
-    for i in range(size - 1, -1, -1):
-        memcpy(sums, x + i * LANES, sizeof(sums))
-        for m in range(size - 1, i, -1):
-            subtract_product(sums, factors + (m * size + i) * LANES, x + m * LANES)
-        for lane in range(LANES):
-            sums[lane] *= factors[i * (size + 1) * LANES + lane]
-        memcpy(x + i * LANES, sums, sizeof(sums))
+            squares[lane] += x[i * LANES + lane] * x[i * LANES + lane]
+    for lane in range(LANES):
+        form[lane] = squares[lane]
+    for i in range(last, -1, -1):
+        reduce(x + i * LANES, factors + last * stride + i * LANES, -stride, x + last * LANES,
+               -LANES, last - i, factors + i * (stride + LANES))
     return 0
 
 
@@ -215,14 +218,17 @@ cdef vectorised absorb(
     cdef Py_ssize_t a, j, start = 0
     cdef const double* row
     while start + 8 <= p:
-        memcpy(sums, form + start, sizeof(sums))
+        for j in range(8):
+            sums[j] = form[start + j]
         for a in range(lane.size):
             row = lane.matrix + lane.chosen[a] * p + start
             for j in range(8):
                 sums[j] -= solution[a * LANES] * row[j]
-        memcpy(slopes + start, sums, sizeof(sums))
+        for j in range(8):
+            slopes[start + j] = sums[j]
         start += 8
-    memcpy(slopes + start, form + start, (p - start) * sizeof(double))
+    for j in range(start, p):
+        slopes[j] = form[j]
     for a in range(lane.size if start < p else 0):
         row = lane.matrix + lane.chosen[a] * p
         add_scaled(slopes + start, -solution[a * LANES], row + start, p - start)

@@ -15,7 +15,7 @@ from mdcp.gaussian.sample import Joint, Sample
 
 MAX_ITERATIONS = 500
 # EM stops when a step is this small a part of the sampling error of a fit to at most so many rows.
-_TOLERANCE, _EXACT_TOLERANCE, _TOLERANCE_ROWS = 0.02, 0.002, 5_000
+_TOLERANCE, _EXACT_TOLERANCE, _TOLERANCE_ROWS = 0.02, 0.0005, 1_500
 _FLOPS_PER_TASK = 1 << 19, 1 << 29
 # Each task holds a matrix of sums until its round ends.
 _TASKS_AT_ONCE = 8
