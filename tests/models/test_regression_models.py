@@ -157,7 +157,9 @@ def test_a_skewed_outcome_gets_its_own_quantiles_and_mean():
 def test_the_mean_counts_a_tail_beyond_the_knots():
     frame, _, rng = uniform(5000, 1, 1)
     frame["y"] = 50.5 * (rng.random(5000) < 0.002)
-    assert_allclose(Fitted("auto", frame).mean(frame).mean(), frame["y"].mean(), rtol=0.25)
+    found = Fitted("auto", frame).mean(frame)
+    assert_allclose(found.mean(), frame["y"].mean(), rtol=0.1)
+    assert found.std() < found.mean()
 
 
 def two_part(n, seed):

@@ -190,6 +190,6 @@ def _fit(rows: Rows, task: Task, is_linear: bool) -> Model:
 
     training = TrainingSet.of(rows, task, sources)
     linear = LinearPart.learn(rows, sources, z) if is_linear else None
-    moments, held_out = Moments.learn(rows, task, training, linear)
+    moments, held_out = Moments.learn(rows, training, linear)
     blend, mean = Blend.learn(training, outcomes.take(training.source), root, held_out, task)
     return Ensemble(outcomes.units, root.line(outcomes), columns, moments, blend, mean)

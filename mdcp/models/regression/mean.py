@@ -11,6 +11,10 @@ from mdcp.distribution import Support
 from mdcp.models.regression.noise import SHARES
 from mdcp.models.regression.outcome import Outcomes
 
+# Above a floor the means are stretched, so that a row that is sure to be on it stays there. More
+# than this stretch would blow up their noise, so the rest is a shift.
+_LARGEST_FACTOR = 1.3
+
 
 @dataclass(frozen=True)
 class Mean:
@@ -37,11 +41,10 @@ class Mean:
         floor, ceiling, first, last = outcomes.units.forward(np.append(limits, edges)).tolist()
         plain = cls(floor, first, last, ceiling)
         wanted, found = float(outcomes.y.mean()), float(plain(knots).mean())
-        if not -np.inf < floor < found:
-            return replace(plain, shift=wanted - found)
-        # A row that is sure to be at the floor stays there.
-        factor = (wanted - floor) / (found - floor)
-        return replace(plain, factor=factor, shift=floor * (1 - factor))
+        factor = 1.0
+        if -np.inf < floor < found:
+            factor = min((wanted - floor) / (found - floor), _LARGEST_FACTOR)
+        return replace(plain, factor=factor, shift=wanted - factor * found)
 
     def __call__(self, knots: Floats) -> Floats:
         means = _regression.means(knots, SHARES, self.floor, self.first, self.last, self.ceiling)

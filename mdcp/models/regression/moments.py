@@ -8,7 +8,7 @@ import numpy as np
 from mdcp import trees
 from mdcp.arrays import Bytes, Floats, Ints
 from mdcp.masks import Blocks
-from mdcp.models.base import Rows, Task
+from mdcp.models.base import Rows
 from mdcp.models.regression.linear import LinearPart
 from mdcp.models.training_set import BinnedDesign, TrainingSet
 from mdcp.trees import Bins, Forest, Growth
@@ -19,8 +19,8 @@ N_SUMMARIES = 2
 # Where a linear model is wrong, trees undo its errors more slowly than they learn afresh. So they
 # start from a part of it. At most this share is given up, and no more than the size of its errors.
 _MOST_GIVEN_UP = 0.7
-# A lower rate fits a little better, with as many more trees. One of several models may hurry.
-_RATE, _FOLDED_RATE = 0.15, 0.2
+# A lower rate fits a little better, with as many more trees.
+_RATE = 0.2
 _MOST_TREES = 300
 # Leaves are shrunk with the weight of this many rows. The sizes of residuals are the noisier.
 _CENTRE_PENALTY, _SPREAD_PENALTY = 10.0, 20.0
@@ -58,7 +58,7 @@ class Moments:
 
     @classmethod
     def learn(
-        cls, rows: Rows, task: Task, training: TrainingSet, linear: LinearPart | None
+        cls, rows: Rows, training: TrainingSet, linear: LinearPart | None
     ) -> tuple[Self, Located]:
         """Also returns held-out answers for the training set. ``rows.y`` is standardised."""
         start, spread = np.zeros(len(training)), np.ones(len(training))
@@ -66,8 +66,8 @@ class Moments:
             prepared = linear.prepare(rows.matrix)
             start, spread = linear.by_row(prepared, training.masks, training.source)
             start -= linear.optimism(rows, rows.y)[training.source]
-        z, rate = rows.y[training.source], _FOLDED_RATE if task.folded else _RATE
-        growth = Growth(training.depth, rate, _CENTRE_PENALTY, _MOST_TREES)
+        z = rows.y[training.source]
+        growth = Growth(training.depth, _RATE, _CENTRE_PENALTY, _MOST_TREES)
         share, centre_trees, centre = _boost_centre(training, z, start, growth, linear is not None)
 
         summaries = np.column_stack([centre, np.log(spread)])

@@ -22,7 +22,7 @@ _THRESHOLD_SHARES = ndtr(np.linspace(-2.6, 2.6, 14))
 # The summaries are offered for about this share of the splits.
 _SUMMARY_SHARE = 0.25
 # Pairs of trees. More make a row's answer steadier, and cost time in proportion.
-_PAIRS, _FOLDED_PAIRS = 40, 12
+_PAIRS, _FOLDED_PAIRS = 32, 10
 # A tie's latent values take up this much room on each side, in the outcomes' units.
 _TIE_WIDTH = 1e-6
 
