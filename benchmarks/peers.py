@@ -8,17 +8,12 @@ from catboost import CatBoostRegressor
 from crepes import ConformalPredictiveSystem
 from crepes.extras import DifficultyEstimator
 from lightgbm import LGBMRegressor
-from mapie.classification import SplitConformalClassifier
 from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
 from quantile_forest import RandomForestQuantileRegressor
-from sklearn.ensemble import (
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    RandomForestRegressor,
-)
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor, RidgeCV
+from sklearn.linear_model import LinearRegression, QuantileRegressor, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info
@@ -27,9 +22,8 @@ LEVEL = 0.9
 TAILS = [0.05, 0.95]
 PROBABILITIES = np.arange(1, 20) / 20
 
-# Takes rows to (n, 2) bounds, n means, quantiles at the PROBABILITIES, or a boolean frame with a
-# column per label.
-Predict = Callable[[pd.DataFrame], np.ndarray | pd.DataFrame]
+# Takes rows to (n, 2) bounds, to n means, or to quantiles at the PROBABILITIES.
+Predict = Callable[[pd.DataFrame], np.ndarray]
 
 
 def encoder(train: pd.DataFrame, outcome: str) -> Callable[[pd.DataFrame], np.ndarray]:
@@ -52,9 +46,6 @@ def _mapie(model, train: pd.DataFrame, calibration: pd.DataFrame, outcome: str) 
     encode = encoder(train, outcome)
     model.fit(encode(train), train[outcome].to_numpy())
     model.conformalize(encode(calibration), calibration[outcome].to_numpy())
-    if isinstance(model, SplitConformalClassifier):
-        labels = np.unique(train[outcome])
-        return lambda rows: pd.DataFrame(model.predict_set(encode(rows))[1][..., 0], columns=labels)
     return lambda rows: model.predict_interval(encode(rows))[1][..., 0]
 
 
@@ -74,16 +65,6 @@ def mapie_iterative(*data) -> Predict:
     """MAPIE's split conformal on iterative imputation and least squares."""
     model = make_pipeline(IterativeImputer(random_state=0), LinearRegression())
     return _mapie(SplitConformalRegressor(model, confidence_level=LEVEL, prefit=False), *data)
-
-
-def mapie_boosted_sets(*data) -> Predict:
-    model = HistGradientBoostingClassifier(random_state=0)
-    return _mapie(SplitConformalClassifier(model, confidence_level=LEVEL, prefit=False), *data)
-
-
-def mapie_logistic_sets(*data) -> Predict:
-    model = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression(max_iter=1000))
-    return _mapie(SplitConformalClassifier(model, confidence_level=LEVEL, prefit=False), *data)
 
 
 def _kth(scores: np.ndarray) -> np.ndarray:

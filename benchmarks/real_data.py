@@ -1,6 +1,9 @@
 """Regression on real tables, with each loss divided by that of the best peer on the task.
 
 python benchmarks/real_data.py [--data FOLDER] [--cache FOLDER] [--folds 5] [--steadiness]
+
+Beside the losses: "withheld" is the coverage without the strongest predictor, "impossible" the
+share of rows with an impossible bound, and "pattern" that of incomplete rows with this guarantee.
 """
 
 import argparse
@@ -52,7 +55,7 @@ def peer_losses(task: tasks.RealTask, seed: int, cache: Path | None) -> dict[str
     path = cache and cache / f"{task.name}-{task.outcome}-{seed}.json"
     if path and path.exists():
         return json.loads(path.read_text())
-    import peers
+    import peers  # slow to import, and not needed once the cache is full
 
     train, calibration, test = task.split(seed)
     y = test[task.outcome].to_numpy(float)
@@ -74,23 +77,36 @@ def impossible(bounds: np.ndarray, outcomes: pd.Series) -> float:
     return float(((bounds < 0) | is_count & (bounds % 1 > 0)).any(axis=1).mean())
 
 
+def covered(found: pd.DataFrame, y: np.ndarray) -> float:
+    return float(((found["lower"] <= y) & (y <= found["upper"])).mean())
+
+
+def strongest(fit: mdcp.RegressionFit, train: pd.DataFrame) -> str:
+    """The variable whose loss moves the predictions most."""
+    some = train[:200]
+    before = fit.predict(some)["prediction"]
+    return max(
+        fit.variables,
+        key=lambda name: (fit.predict(some.assign(**{name: np.nan}))["prediction"] - before).std(),
+    )
+
+
 def our_losses(task: tasks.RealTask, seed: int, **options) -> dict[str, float]:
     """mdcp gets the training and calibration rows together, and makes its own split."""
     *parts, test = task.split(seed)
     fit = mdcp.regress(task.formula, pd.concat(parts), **options)
     y, found = test[task.outcome].to_numpy(float), fit.predict(test)
     bounds = found[["lower", "upper"]].to_numpy()
-    losses = {
+    quantiles = fit.quantiles(test, PROBABILITIES).sort_values("probability", kind="stable")
+    return {
         "interval_score": interval_score(bounds, y),
         "rmse": rmse(found["prediction"].to_numpy(), y),
-        "coverage": np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1])),
+        "crps": crps(quantiles["quantile"].to_numpy().reshape(-1, len(y)).T, y),
+        "coverage": covered(found, y),
+        "withheld": covered(fit.predict(test.assign(**{strongest(fit, parts[0]): np.nan})), y),
         "impossible": impossible(bounds, task.data[task.outcome]),
         "pattern": found["guarantee"][found["n_missing"] > 0].eq("pattern").mean(),
     }
-    if hasattr(fit, "quantiles"):
-        quantiles = fit.quantiles(test, PROBABILITIES).sort_values("probability", kind="stable")
-        losses["crps"] = crps(quantiles["quantile"].to_numpy().reshape(-1, len(y)).T, y)
-    return losses
 
 
 def steadiness(task: tasks.RealTask, seed: int, **options) -> dict[str, float]:
@@ -115,7 +131,7 @@ def compare(task: tasks.RealTask, args: argparse.Namespace) -> dict[str, float]:
     for loss, names in PEERS.items():
         best = theirs[names].min()
         theirs[names] /= best
-        ours[loss.__name__] = ours.get(loss.__name__, np.nan) / best
+        ours[loss.__name__] /= best
     return {**ours, **(steadiness(task, args.seed, **options) if args.steadiness else {}), **theirs}
 
 
@@ -138,7 +154,7 @@ def main() -> None:
     table = pd.DataFrame.from_dict(
         {
             (task.source, task.name, len(task.data)): compare(task, args)
-            for task in tasks.load("regression", args.data, args.sources)
+            for task in tasks.load(args.data, args.sources)
         },
         orient="index",
     )

@@ -37,7 +37,7 @@ def theirs(parts: Parts, peer: Callable, outcome: str = "y", **options) -> Calla
 def boosters(args: argparse.Namespace) -> None:
     inputs = {
         (task.source, task.name): (task.split(args.seed), task.outcome)
-        for task in tasks.load("regression", args.data, ["development", "held-out"])
+        for task in tasks.load(args.data, ["development", "held-out"])
     }
     inputs["simulated", "Large, curved"] = simulated(100_000, 20, 0.1, args.seed, True), "y"
     table = {}
