@@ -10,10 +10,10 @@ import argparse
 import json
 import re
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from timing import seconds
 
 import mdcp
 
@@ -199,26 +200,29 @@ def quality(task: Task, cache: Path) -> dict[str, float]:
     return found
 
 
-def speed(task: Task, cache: Path) -> dict[str, float]:
+def speed(task: Task) -> dict[str, float]:
     """Milliseconds from frame to label sets, each on its better thread setting"""
     rows, test = next(task.splits())
 
-    def milliseconds(method: Method, threads: int) -> float:
-        start = time.perf_counter()
-        method(rows, test, threads)
-        return 1000 * (time.perf_counter() - start)
-
+    methods = {"mdcp": ours(), "mdcp, 5 folds": ours(folds=5), **FAST_PEERS}
     found = {
-        name: min(milliseconds(method, threads) for threads in (1, -1, 1, -1))
-        for name, method in {"mdcp": ours(), "mdcp, 5 folds": ours(folds=5), **FAST_PEERS}.items()
+        name: 1000 * min(seconds(partial(method, rows, test, n), 0.3) for n in (1, -1))
+        for name, method in methods.items()
     }
     return found | {"speed-up": min(found[name] for name in FAST_PEERS) / found["mdcp"]}
 
 
+def show(title: str, rows: dict[tuple[str, str], dict[str, float]]) -> None:
+    table = pd.DataFrame(rows).T
+    means = np.exp(np.log(table).groupby(level=0).mean())
+    print(f"{title}\n{table.round(3).to_string()}\n")
+    print(f"Geometric means\n{means.round(3).to_string()}\n", flush=True)
+
+
 def main() -> None:
-    parts = {"quality": quality, "speed": speed}
+    parts = ["quality", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--sources", nargs="+", choices=PUBLIC, default=list(PUBLIC))
     parser.add_argument("--data", type=Path, help="a folder of further development tasks")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "mdcp-peers")
@@ -226,11 +230,10 @@ def main() -> None:
     options.cache.mkdir(exist_ok=True)
     warnings.simplefilter("ignore")
     tasks = list(load(options.data, options.sources))
-    for name in options.only:
-        table = pd.DataFrame({(t.source, t.name): parts[name](t, options.cache) for t in tasks}).T
-        means = np.exp(np.log(table).groupby(level=0).mean())
-        print(f"{parts[name].__doc__}\n{table.round(3).to_string()}\n")
-        print(f"Geometric means\n{means.round(3).to_string()}\n", flush=True)
+    if "quality" in options.only:
+        show(quality.__doc__, {(t.source, t.name): quality(t, options.cache) for t in tasks})
+    if "speed" in options.only:
+        show(speed.__doc__, {(t.source, t.name): speed(t) for t in tasks})
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ _MOST_FACTORS = 32
 _ROWS_PER_FACTOR = 4
 # A factor is kept if it is this many times as strong as the strongest that noise gives.
 _MARGIN = 1.25
-# Loadings are learned from this many rows. More would change them little.
+# Loadings are learned from at most this many rows. More would change them little.
 _MOST_ROWS = 2_000
 # From a spectral start, further steps of EM no longer improve the imputations.
 _STEPS = 4

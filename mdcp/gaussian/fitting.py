@@ -7,10 +7,12 @@ from mdcp.arrays import Floats, Ints, Words
 from mdcp.gaussian import em, factors
 from mdcp.gaussian.sample import Joint, Sample
 
-# Up to this many columns a dense covariance is always cheap, and above that many it never is.
-_NARROW, _WIDE = 128, 600
-# Between them it is kept while a row's system, in its gaps or its values, is about this small.
-_LARGEST_SYSTEM = 64
+# Up to this many columns a dense covariance is always cheap.
+_NARROW = 128
+# Above these it never is. Where rows have gaps, calibration may hide half of the columns at once.
+_WIDE_WITH_GAPS, _WIDE = 600, 1_500
+# Between them it is kept if rows outnumber columns, and a row's gaps cost at most so many products.
+_MOST_PRODUCTS = 1 << 18
 
 
 @threads.serial_blas
@@ -51,7 +53,8 @@ def _too_wide(sample: Sample) -> bool:
     n, p = sample.matrix.shape
     if p <= _NARROW:
         return False
-    if p > min(n, _WIDE):
+    if p > min(n, _WIDE_WITH_GAPS if sample.row_masks.any() else _WIDE):
         return True
-    gaps = np.isnan(sample.matrix).sum(axis=1)
-    return bool((np.minimum(gaps, p - gaps) ** 3.0).mean() > _LARGEST_SYSTEM**3)
+    gaps = np.isnan(sample.matrix).sum(axis=1, dtype=float)
+    # One solve in the smaller of the missing and observed blocks, and a few passes for each gap.
+    return bool((np.minimum(gaps, p - gaps) ** 3 + 4 * gaps * p).mean() > _MOST_PRODUCTS)

@@ -32,7 +32,7 @@ class Logistic(LinearClassifier):
         scores, variances = self.projection(prepared, blocks)
         scores += self.intercepts[:, None]
         scores *= np.repeat(damping(variances), blocks.sizes)
-        return per_class(scores, np.count_nonzero(self.present))
+        return per_class(scores, int(self.present.sum()))
 
 
 @threads.serial_blas
