@@ -50,18 +50,20 @@ PUBLIC = {
         "Stat2Data/Hawks": ("Age", "CaptureTime ReleaseTime BandNumber"),
         "carData/MplsStops": ("problem", "idNum date"),
         "modeldata/penguins": ("sex", ""),
+        "wooldridge/loanapp": ("approve", "action reject inson"),
+        "MASS/biopsy": ("class", "ID"),
     },
     "held-out": {
         "survival/flchain": ("death", "futime chapter"),
         "MASS/survey": ("Exer", ""),
         "carData/SLID": ("language", ""),
-        "wooldridge/loanapp": ("approve", "action reject inson"),
+        "survival/mgus2": ("death", "id futime ptime pstat"),
         "Ecdat/Schooling": ("black", ""),
         "openintro/gss2010": ("degree", ""),
         "openintro/smoking": ("marital_status", ""),
         "openintro/births14": ("premie", "weeks"),
         "dslabs/gapminder": ("region", "country continent"),
-        "MASS/biopsy": ("class", "ID"),
+        "carData/GSSvocab": ("educGroup", "educ"),
     },
 }
 

@@ -117,7 +117,7 @@ def test_lda_cannot_veto_a_class():
     y = np.arange(1000) % 2
     x = (y + np.random.default_rng(0).normal(size=1000) / 3)[:, None]
     model = Table(x, y, 2).fit(fit_auto)
-    assert Table(np.array([[-9.0], [10.0]]), y[:2], 2).probabilities(model).min() > 1e-9
+    assert Table(np.array([[-9.0], [10.0]]), y[:2], 2).probabilities(model).min() > 1e-5
 
 
 @WITH_TREES

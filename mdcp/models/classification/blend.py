@@ -15,8 +15,9 @@ from mdcp.models.classification.logistic import fit_logistic
 from mdcp.models.levels import CompactDesign
 from mdcp.models.training_set import LEAST_ROWS, MOST_ROWS, TrainingSet
 
-# LDA's scores are held within this of the best, so that it cannot veto a class.
-_SCORE_RANGE = 20.0
+# LDA is overconfident in the tails, and must not veto a class. Its scores are held within this of
+# the best, and 1 more for each class: among many, the order of the unlikely ones matters.
+_SCORE_RANGE = 4.0
 # A tree splits for one class at a time. With more classes than this, trees would take long to
 # learn what LDA knows, so they start from its scores.
 _FEW_CLASSES = 8
@@ -78,7 +79,7 @@ class Blend(Classifier):
 
 def _bounded(scores: Floats) -> Floats:
     scores -= scores.max(axis=0)
-    return np.maximum(scores, -_SCORE_RANGE, out=scores)
+    return np.maximum(scores, -_SCORE_RANGE - len(scores), out=scores)
 
 
 def blend_weights(base: Floats, parts: Floats, y: Ints, expected: Floats) -> Floats:
