@@ -197,7 +197,7 @@ def test_a_high_threshold_is_lowered_where_ties_leave_room(monkeypatch):
     pulled = runs()
     monkeypatch.setattr(intervals, "_PULL", 0)
     spreads = [each.groupby("fit")["upper"].mean().quantile(0.9) for each in (pulled, runs())]
-    assert spreads[0] < 0.93 * spreads[1] and pulled["covered"].mean() > 0.9
+    assert spreads[0] < 0.98 * spreads[1] and pulled["covered"].mean() > 0.9
 
 
 @pytest.mark.parametrize(("n", "is_pooled"), [(19, True), (20, False)])

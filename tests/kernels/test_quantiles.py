@@ -87,7 +87,11 @@ def test_a_heavy_test_row_makes_the_quantile_infinite_unless_capped():
 
 
 @given(
-    scores, st.sampled_from([0.5, 0.8, 0.9, 0.95]), st.booleans(), st.booleans(), st.sampled_from([0, 0.37, 2])
+    scores,
+    st.sampled_from([0.5, 0.8, 0.9, 0.95]),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([0, 0.37, 2]),
 )
 def test_a_score_is_within_the_threshold_when_its_p_value_is_above_alpha(
     values, level, use_weights, extra, spare
