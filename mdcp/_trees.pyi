@@ -31,6 +31,7 @@ class Grower:
         depth: int,
         rate: float,
         penalty: float,
+        cap: float,
         seed: int,
     ) -> None: ...
     def grow(self, splits: NDArray[np.int32], values: Singles) -> None: ...

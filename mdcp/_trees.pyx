@@ -20,13 +20,12 @@ cdef enum:
     SLOTS = 64  # the most per histogram: bins 0 to 62, then the missing byte, as 255 & 63
     TILE = 1024  # rows scored together
     WIDE = 16  # the outputs of the regression forest, which get a loop of their own
-    LARGEST_RATIO = 6  # past this multiple of its mean, a value pulls no harder on a gamma fit
     SOFTMAX_ROWS = 32  # rows whose odds are taken together, so that few classes fill a vector
 
 cdef enum:
-    SQUARED, GAMMA, LOGISTIC, SOFTMAX
+    HUBER, GAMMA, LOGISTIC, SOFTMAX
 
-LOSSES = ("squared", "gamma", "logistic", "softmax")
+LOSSES = ("huber", "gamma", "logistic", "softmax")
 
 
 cdef inline Py_ssize_t below(uint64_t* state, Py_ssize_t n) noexcept nogil:
@@ -294,16 +293,16 @@ cdef class Grower:
     cdef int32_t[::1] train, sample, order, spare, tried
     cdef Pair[::1] pairs, histograms
     cdef Py_ssize_t loss, n_sampled, n_tried, slots, depth, q
-    cdef float rate, penalty
+    cdef float rate, penalty, cap
     cdef uint64_t state
 
     def __init__(
         self, features, n_bins, y, weights, raw, train, loss, n_sampled, n_tried, slots,
-        depth, rate, penalty, seed,
+        depth, rate, penalty, cap, seed,
     ):
         self.features, self.n_bins = features, n_bins
         self.y, self.weights, self.raw, self.q = y, weights, raw, raw.shape[1]
-        self.loss = LOSSES.index(loss)
+        self.loss, self.cap = LOSSES.index(loss), cap
         self.n_sampled, self.n_tried, self.slots = n_sampled, n_tried, slots
         self.depth, self.rate, self.penalty, self.state = depth, rate, penalty, seed
         self.train = train.astype(np.int32)
@@ -341,10 +340,11 @@ cdef class Grower:
         return total
 
     cdef inline float loss_of(self, float y, const float* raw) noexcept nogil:
-        cdef float ratio, cap = LARGEST_RATIO, top = -INFINITY, total = 0
+        cdef float ratio, size, cap = self.cap, top = -INFINITY, total = 0
         cdef Py_ssize_t k
-        if self.loss == SQUARED:
-            return (y - raw[0]) * (y - raw[0]) / 2
+        if self.loss == HUBER:
+            size = abs(y - raw[0])
+            return min(size, cap) * (size - min(size, cap) / 2)
         if self.loss == GAMMA:
             ratio = y * expf(-raw[0])
             return raw[0] + (ratio if ratio <= cap else cap * (1 + logf(ratio / cap)))
@@ -390,10 +390,10 @@ cdef class Grower:
         for i in range(self.n_sampled if self.loss != SOFTMAX else 0):
             row, pair = self.sample[i], &self.derivatives[i, 0, 0]
             raw, y, weight = self.raw[row, 0], self.y[row], self.weights[row]
-            if self.loss == SQUARED:
-                pair[0], pair[1] = weight * (y - raw), weight
+            if self.loss == HUBER:
+                pair[0], pair[1] = weight * min(max(y - raw, -self.cap), self.cap), weight
             elif self.loss == GAMMA:
-                ratio = min(y * expf(-raw), <float>LARGEST_RATIO)
+                ratio = min(y * expf(-raw), self.cap)
                 pair[0], pair[1] = weight * (ratio - 1), weight
             else:
                 chance = 1 / (1 + expf(-raw))

@@ -24,8 +24,8 @@ _PATIENCE, _PATIENCE_SHARE = 20, 0.25
 _THREADED_CELLS = 10_000
 
 
-# "gamma" fits the log of a positive outcome's mean.
-Loss = Literal["squared", "gamma", "logistic", "softmax"]
+# "huber" is squared up to a cap, and linear beyond. "gamma" fits the log of a positive outcome's mean.
+Loss = Literal["huber", "gamma", "logistic", "softmax"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Growth:
     rate: float
     penalty: float  # added to each leaf's curvature
     most_trees: int
+    cap: float = math.inf  # on the residual under "huber", and on the ratio under "gamma"
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ def boost(
             _trees.Grower(
                 features, n_bins, target, weights, raws[k], train, loss,
                 n_sampled, n_tried, slots, growth.depth, growth.rate, growth.penalty,
+                growth.cap,
                 folds.seed * 1_000_003 + 7_919 * k + 1,
             )
         )  # fmt: skip

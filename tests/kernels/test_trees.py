@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import log_softmax
+from scipy.special import huber, log_softmax
 
 from mdcp import _trees, masks, threads, trees
 from mdcp.trees import Bins, Folds, Forest, Growth
@@ -47,9 +47,14 @@ def test_a_forest_sums_its_leaves(q):
     assert_allclose(Forest(splits, values)(features), expected.T, atol=1e-5)
 
 
+def capped_gamma(y, raw):
+    ratio = y * np.exp(-raw[0])
+    return raw[0] + np.minimum(ratio, 1.5) + 1.5 * np.log(np.maximum(ratio / 1.5, 1))
+
+
 LOSSES = {
-    "squared": lambda y, raw: (y - raw[0]) ** 2 / 2,
-    "gamma": lambda y, raw: raw[0] + y * np.exp(-raw[0]),
+    "huber": lambda y, raw: huber(1.5, y - raw[0]),
+    "gamma": capped_gamma,
     "logistic": lambda y, raw: np.logaddexp(0, raw[0]) - y * raw[0],
     "softmax": lambda y, raw: -log_softmax(raw, axis=0)[y, np.arange(len(y))],
 }
@@ -63,13 +68,12 @@ def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
     rng, n, (x, _, features) = np.random.default_rng(0), 400, binned(400)
     y = np.abs(np.nan_to_num(x[:, 0], nan=2) + rng.normal(size=n))
     y = y.astype(int) % max(q, 2) if name in ("logistic", "softmax") else y
-    y = y / 4 if name == "gamma" else y
     start, weights = rng.normal(size=(q, n)) / 3, rng.uniform(0.5, 2, n)
     raw = np.array(start.T, np.float32, order="C")
     splits, values = np.empty((1, 3, 3), np.int32), np.empty((1, 8, q), np.float32)
     grower = _trees.Grower(
         features, np.array([12, 12, 12, 2]), y.astype("f"), weights.astype("f"),
-        raw, np.arange(n), name, n, 4, 16, 3, 0.5, 2.0, 1,
+        raw, np.arange(n), name, n, 4, 16, 3, 0.5, 2.0, 1.5, 1,
     )  # fmt: skip
     assert_allclose(grower.judge(np.arange(n), weights), weights @ loss(y, start), rtol=1e-5)
     grower.grow(splits, values)
@@ -107,7 +111,7 @@ def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
 def boost(y, features):
     n = len(y)
     folds = Folds(np.arange(n) % 4, 4, np.ones(n), np.ones(n), seed=0)
-    loss, growth = "squared", Growth(3, 0.1, 5.0, 300)
+    loss, growth = "huber", Growth(3, 0.1, 5.0, 300)
     return trees.boost(features, y, np.zeros((1, n)), loss, folds, growth)
 
 

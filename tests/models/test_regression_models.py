@@ -107,6 +107,14 @@ def test_the_forest_corrects_what_shallow_trees_leave():
     assert mean_error(lambda x: x[0] * x[1] * x[2] + 4 * x[0], 400, 3, noise=0.3) < 0.64
 
 
+def test_outliers_pull_little_on_the_trees():
+    frame, x, rng = uniform(2000, 3, 0)
+    mean = 2 * np.sin(2 * x[0])
+    frame["y"] = mean + rng.normal(size=2000) * np.where(rng.random(2000) < 0.05, 15, 0.2)
+    median = Fitted("boosting", frame[:1000]).quantiles(frame, 0.0)[0]
+    assert np.abs(median - mean)[1000:].mean() < 0.3
+
+
 def test_boosting_finds_a_spread_that_many_columns_share():
     frame, x, rng = uniform(12_000, 12, 0)
     spread = np.exp(0.4 * np.sign(x[:8]).sum(axis=0))

@@ -24,6 +24,9 @@ _RATE = 0.2
 _MOST_TREES = 300
 # Leaves are shrunk with the weight of this many rows. The sizes of residuals are the noisier.
 _CENTRE_PENALTY, _SPREAD_PENALTY = 10.0, 20.0
+# An outlier pulls no harder on the centre than the largest of this share of the starting errors,
+# and no harder on the spread than a residual of this many times the usual size.
+_UNCAPPED, _LARGEST_RATIO = 0.9, 6.0
 # The boosted centre's weight against the linear one is drawn toward a half by this many rows.
 _BLEND_ROWS = 10.0
 # Below this weight, the trees are not worth the time that they take.
@@ -74,7 +77,9 @@ class Moments:
         bins = Bins.learn(summaries, training.most_bins)
         features = np.empty((len(training.features) + N_SUMMARIES, len(z)), np.uint8)
         features[:-N_SUMMARIES], features[-N_SUMMARIES:] = training.features, bins(summaries).T
-        growth = replace(growth, depth=max(growth.depth - 1, 2), penalty=_SPREAD_PENALTY)
+        growth = replace(
+            growth, depth=max(growth.depth - 1, 2), penalty=_SPREAD_PENALTY, cap=_LARGEST_RATIO
+        )
         spread_trees, log_factor = Forest.empty(), np.zeros(len(z))
         if len(rows) >= _SPREAD_ROWS:
             sizes = np.abs(z - centre) / spread
@@ -108,8 +113,11 @@ def _boost_centre(
     judges = training.judges()
     errors = (z - start)[judges]
     given_up = min(_MOST_GIVEN_UP, float(errors.std() / (start[judges].std() + 1e-12)))
+    growth = replace(
+        growth, cap=float(np.sort(np.abs(errors))[int(_UNCAPPED * len(errors))]) + 1e-6
+    )
     found = trees.boost(
-        training.features, z, (1 - given_up) * start[None], "squared", training.folds, growth
+        training.features, z, (1 - given_up) * start[None], "huber", training.folds, growth
     )
     change, weight = found.raw[0] - start, 1.0
     if is_linear:
