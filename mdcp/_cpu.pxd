@@ -20,3 +20,8 @@ cdef inline uint64_t random_bits(uint64_t* state) noexcept nogil:
     # The top 31 bits of a linear congruential generator.
     state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
     return state[0] >> 33
+
+
+cdef inline Py_ssize_t below(uint64_t* state, Py_ssize_t n) noexcept nogil:
+    # A random integer in range(n).
+    return (random_bits(state) * <uint64_t>n) >> 31

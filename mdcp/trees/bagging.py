@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdcp import _trees, threads
+from mdcp import _bagging, threads
 from mdcp.arrays import Bytes, Floats, Ints, Singles
 from mdcp.trees.forest import Forest
 
@@ -52,7 +52,7 @@ def bag(
     singles = guides.astype(np.float32), targets, weights.astype(np.float32)
 
     def grow(side: int) -> None:
-        _trees.grow_random(
+        _bagging.grow_random(
             features, pool, *singles, chosen[side], _CANDIDATES, _SEARCHED_ROWS, _PENALTY,
             int(seeds[side]), splits[side], values[side], unseen[side],
         )  # fmt: skip

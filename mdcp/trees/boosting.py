@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from mdcp import _trees, threads
+from mdcp import _boosting, _trees, threads
 from mdcp.arrays import Bytes, Floats, Ints, Singles
 from mdcp.trees.forest import Forest
 
@@ -24,7 +24,7 @@ _PATIENCE, _PATIENCE_SHARE = 20, 0.25
 _THREADED_CELLS = 10_000
 
 
-# "huber" is squared up to a cap, and linear beyond. "gamma" fits the log of a positive outcome's mean.
+# "huber" is squared up to a cap, and linear beyond. "gamma" fits the log of a positive mean.
 Loss = Literal["huber", "gamma", "logistic", "softmax"]
 
 
@@ -79,7 +79,7 @@ def boost(
         n_sampled = min(math.ceil(_ROW_SHARE * len(train)), _within(len(train) / 8, _ROWS))
         raws.append(np.array(start.T, np.float32, order="C"))
         growers.append(
-            _trees.Grower(
+            _boosting.Grower(
                 features, n_bins, target, weights, raws[k], train, loss,
                 n_sampled, n_tried, slots, growth.depth, growth.rate, growth.penalty,
                 growth.cap,

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import huber, log_softmax
 
-from mdcp import _trees, masks, threads, trees
+from mdcp import _bagging, _boosting, masks, threads, trees
 from mdcp.trees import Bins, Folds, Forest, Growth
 
 
@@ -71,7 +71,7 @@ def test_a_tree_takes_the_best_splits_and_a_newton_step(name, q):
     start, weights = rng.normal(size=(q, n)) / 3, rng.uniform(0.5, 2, n)
     raw = np.array(start.T, np.float32, order="C")
     splits, values = np.empty((1, 3, 3), np.int32), np.empty((1, 8, q), np.float32)
-    grower = _trees.Grower(
+    grower = _boosting.Grower(
         features, np.array([12, 12, 12, 2]), y.astype("f"), weights.astype("f"),
         raw, np.arange(n), name, n, 4, 16, 3, 0.5, 2.0, 1.5, 1,
     )  # fmt: skip
@@ -137,7 +137,7 @@ def test_a_random_tree_holds_means_that_are_shrunk_toward_their_parents():
     chosen = rng.integers(2, size=(2, n), dtype=np.uint8)
     splits, values = np.empty((2, 4, 3), np.int32), np.empty((2, 16, 3), np.float32)
     unseen, expected_unseen = np.zeros((2, n, 3), np.float32)
-    _trees.grow_random(
+    _bagging.grow_random(
         features, np.arange(4), targets.T.copy(), targets, weights, chosen, 8, 100, 3.0, 1,
         splits, values, unseen,
     )  # fmt: skip
