@@ -23,7 +23,7 @@ class Ridge:
 
     def penalty(self, y: Floats) -> float:
         """The likeliest penalty for a centred outcome."""
-        return shrinkage.ridge_penalty(self.squares, y @ self.components, y @ y, len(y))
+        return shrinkage.ridge_penalty(self.squares, y @ self.components, float(y @ y), len(y))
 
     def fitted(self, y: Floats, penalty: float) -> Floats:
         """The fit to one centred outcome, or to each row of several."""

@@ -102,5 +102,5 @@ class TrainingSet:
 
 def representative(weights: Floats, most: int = _JUDGES, copies: bool = False) -> Ints:
     """A systematic sample of positions, in proportion to the weights."""
-    size, total = min(np.count_nonzero(weights), most), np.cumsum(weights)
+    size, total = min(int(np.count_nonzero(weights)), most), np.cumsum(weights)
     return np.searchsorted(total, (np.arange(size) + 0.5) * (total[-1] / size))

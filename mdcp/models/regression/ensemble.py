@@ -96,7 +96,7 @@ def _pinball(knots: Floats, outcomes: Outcomes, task: Task) -> float:
     support, units = task.support, outcomes.units
     if support.whole:
         knots = units.forward(support.latent(support.outcomes(units.inverse(knots))))
-    misses = outcomes.y - knots.clip(units.forward(support.floor), units.forward(support.ceiling))
+    misses = outcomes.y - knots.clip(*units.forward(np.array([support.floor, support.ceiling])))
     losses = SHARES * misses.sum(axis=1) - np.minimum(misses, 0).sum(axis=1)
     return float(_KNOT_WEIGHTS @ losses) + 1e-12
 

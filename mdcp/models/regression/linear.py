@@ -153,7 +153,8 @@ def fit_linear(rows: Rows, task: Task) -> Linear:
         projection = Projection(part.projection.gaussian, np.vstack([slopes, form]))
         part = replace(part, projection=projection)
     cells = standard.forward(np.stack([outcomes.y, outcomes.low, outcomes.high]))
-    shape = _fit_shape(*(cells - held_out) / spread, seed=task.seed)
+    noise, low, high = (cells - held_out) / spread
+    shape = _fit_shape(noise, low, high, task.seed)
     return Linear(units, part, per_gap, log_scale, shape, task.support.floor, task.support.ceiling)
 
 
