@@ -1,4 +1,4 @@
-"""The built-in classifiers."""
+"""The built-in classifiers: frozen records of fitted arrays, each made by a function."""
 
 from mdcp.models.classification.base import LinearClassifier
 from mdcp.models.classification.blend import fit_auto
