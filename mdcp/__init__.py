@@ -8,11 +8,11 @@ from mdcp import datasets
 from mdcp.amputation import ampute
 from mdcp.api import classify, regress
 from mdcp.errors import MdcpError, MdcpWarning
-from mdcp.evaluation import cross_predict, evaluate, plot_comparison
 from mdcp.explore import missing_patterns, plot_patterns
 from mdcp.results.fit import ClassificationFit, RegressionFit, load
 
 if TYPE_CHECKING:
+    from mdcp.evaluation import cross_predict, evaluate, plot_comparison
     from mdcp.scikit import (
         ConformalClassifier,
         ConformalRegressor,
@@ -51,10 +51,11 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The estimators are imported when first used, because scikit-learn takes a second to load."""
+    """The estimators and the comparisons are imported when first used, for a quick start."""
     if name not in __all__:
         raise AttributeError(f"module 'mdcp' has no attribute {name!r}")
-    return getattr(importlib.import_module("mdcp.scikit"), name)
+    module = "mdcp.scikit" if name[0].isupper() else "mdcp.evaluation"
+    return getattr(importlib.import_module(module), name)
 
 
 def __dir__() -> list[str]:

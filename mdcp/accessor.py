@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from mdcp import amputation, api, evaluation, explore
+import mdcp
+from mdcp import amputation, api, explore
 from mdcp.results.fit import ClassificationFit, RegressionFit
 
 if TYPE_CHECKING:
@@ -36,11 +37,11 @@ class Accessor:
 
     def evaluate(self, formula: str, **options: Any) -> pd.DataFrame:
         """See `mdcp.evaluate`."""
-        return evaluation.evaluate(formula, self._frame, **options)
+        return mdcp.evaluate(formula, self._frame, **options)
 
     def cross_predict(self, formula: str, **options: Any) -> pd.DataFrame:
         """See `mdcp.cross_predict`."""
-        return evaluation.cross_predict(formula, self._frame, **options)
+        return mdcp.cross_predict(formula, self._frame, **options)
 
     def missing_patterns(self, *arguments: Any, **options: Any) -> pd.DataFrame:
         """See `mdcp.missing_patterns`."""

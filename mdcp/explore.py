@@ -10,7 +10,6 @@ from mdcp import frames, masks
 from mdcp.arguments import check_integer, read_names
 from mdcp.arrays import Ints, Words
 from mdcp.assessment.grouping import PATTERN
-from mdcp.display.plots import groups
 from mdcp.errors import DataError
 from mdcp.frames import patterns
 from mdcp.frames.lookup import column_name, other_columns
@@ -96,6 +95,8 @@ def plot_patterns(
     >>> mdcp.plot_patterns(mdcp.datasets.load_nhanes(), ["bmi", "chol"]).get_suptitle()
     'Rows by pattern'
     """
+    from mdcp.display.plots import groups
+
     check_integer("max_groups", max_groups, 1)
     frame = frames.as_pandas(data)
     if columns is None and list(frame.columns[:4]) == [PATTERN, "n_missing", "n", "share"]:

@@ -89,8 +89,11 @@ class Method(ABC):
         self.sample, self.setup = sample, setup
 
     @classmethod
-    def learn(cls, training: Callable[[int], Sample], n_variables: int) -> Any:
-        """Whatever the method needs to know of the training rows, given at most so many of them."""
+    def learn(cls, training: Callable[[int], Sample], shape: tuple[int, int]) -> Any:
+        """Whatever the method needs to know of the training rows.
+
+        ``training`` gives at most so many of them. ``shape`` counts all their rows and variables.
+        """
         return None
 
     @classmethod

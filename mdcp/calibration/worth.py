@@ -9,17 +9,20 @@ from mdcp.arrays import Floats
 from mdcp.calibration.sample import Sample
 from mdcp.errors import OptionError
 
-# Each row is predicted once without each variable. This many predictions rank the variables well
-# enough, from at most this many rows. In a wide table, neighbouring variables are hidden together.
-_PREDICTIONS, _MOST_ROWS, _MOST_BUNDLES = 1_536, 128, 96
+# Each of a few rows is predicted once without each variable. More predictions rank the variables
+# better, so there are two for each training row, within these limits on them and on the rows.
+_PREDICTIONS, _LEAST_ROWS, _MOST_ROWS = (384, 4_096), 16, 128
+# In a wider table than this, neighbouring variables are hidden together.
+_MOST_BUNDLES = 96
 # Errors are capped at this quantile, so that one wild outcome cannot make all look worthless.
 _CAP = 0.95
 
 
-def variable_worth(training: Callable[[int], Sample], n_variables: int) -> Floats:
+def variable_worth(training: Callable[[int], Sample], n_rows: int, n_variables: int) -> Floats:
     """By what share hiding each variable raises the model's typical error."""
     d, count = n_variables, min(n_variables, _MOST_BUNDLES)
-    sample = training(min(_MOST_ROWS, _PREDICTIONS // max(count, 1)))
+    predictions = max(min(2 * n_rows, _PREDICTIONS[1]), _PREDICTIONS[0], _LEAST_ROWS * count)
+    sample = training(min(_MOST_ROWS, predictions // max(count, 1)))
     n, bundle = len(sample), np.arange(d) * count // max(d, 1)
     own = sample.scorer.errors(sample.own_outputs, sample.position)
     blanked = masks.encode(np.arange(count)[:, None] == bundle)[:, None] | sample.masks

@@ -79,6 +79,10 @@ def written(series: pd.Series) -> tuple[Ints, list[Any]]:
     try:
         if len(array) <= FEW_ROWS:
             codes, values = np.arange(len(array)), list(array)
+        elif is_declared(series):
+            codes, used = pd.factorize(array.codes)
+            listed = [*array.categories.tolist(), None]
+            values = [listed[code] for code in used.tolist()]
         else:
             codes, uniques = array.factorize()
             values = uniques.tolist()

@@ -88,7 +88,7 @@ class Rows:
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
     """Random numbers for one purpose. They replay neither another purpose nor a user's own seed."""
-    return np.random.default_rng([seed, *purpose.encode()])
+    return np.random.default_rng(np.array([seed, *purpose.encode()], np.uint32))
 
 
 def shuffled_units(n: int, groups: Ints | None, seed: int, purpose: str = "inner folds") -> Ints:

@@ -53,4 +53,4 @@ def train(study: Study, options: Options, methods: Iterable[str] = ()) -> Traine
         return Sample.of(fitted[:1], some, outcome.scorer(some.y, fitted[0], options.seed))
 
     names = dict.fromkeys([options.method, *methods])
-    return Trained(fitted, {name: METHODS[name].learn(sample, task.n_variables) for name in names})
+    return Trained(fitted, {name: METHODS[name].learn(sample, rows.values.shape) for name in names})

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mdcp import masks
-from mdcp.display import prose, wording
 from mdcp.errors import OptionError
 from mdcp.frames import patterns
 from mdcp.results.base import FitBase
-from mdcp.results.findings import facts
 
 INTERCEPT = "Intercept"
 
@@ -115,6 +113,10 @@ class Describing(FitBase):
         return pd.DataFrame(row)
 
     def __repr__(self) -> str:
+        # A script that never prints a fit starts sooner without these.
+        from mdcp.display import prose, wording
+        from mdcp.results.findings import facts
+
         found = facts(self.predictor)
         lines = {**prose.fields(found), "Next": ".predict(new), .coverage(test), .summary()"}
         return f"{prose.title(found)}\n{wording.fields(lines)}"

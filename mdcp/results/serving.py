@@ -7,7 +7,6 @@ import numpy as np
 
 from mdcp import frames
 from mdcp.errors import OptionError, once_each
-from mdcp.pipeline.recalibrate import recalibrate
 from mdcp.results.base import FitBase
 
 
@@ -38,6 +37,8 @@ class Serving(FitBase):
         >>> round(gain.mean() / 10)
         2
         """
+        from mdcp.pipeline.recalibrate import recalibrate
+
         if not isinstance(adjust, bool | np.bool_):
             raise OptionError(f"adjust must be True or False, not {adjust!r}.")
         with once_each():

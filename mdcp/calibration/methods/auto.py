@@ -82,8 +82,8 @@ class Auto(Method):
         self._route_of_one = functools.lru_cache(_KEPT_ROUTES)(self._route_from_bytes)
 
     @classmethod
-    def learn(cls, training: Callable[[int], Sample], n_variables: int) -> Floats:
-        return variable_worth(training, n_variables)
+    def learn(cls, training: Callable[[int], Sample], shape: tuple[int, int]) -> Floats:
+        return variable_worth(training, *shape)
 
     @classmethod
     def rule(cls, setup: Setup, units: str) -> str:

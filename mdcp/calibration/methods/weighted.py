@@ -127,7 +127,7 @@ class Weighted(Exact):
     )
 
     @classmethod
-    def learn(cls, training: Callable[[int], Sample], n_variables: int) -> Propensity:
+    def learn(cls, training: Callable[[int], Sample], shape: tuple[int, int]) -> Propensity:
         return fit_propensity(training(_TRAINING_ROWS))
 
     @classmethod
