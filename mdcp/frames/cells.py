@@ -80,9 +80,11 @@ def written(series: pd.Series) -> tuple[Ints, list[Any]]:
         if len(array) <= FEW_ROWS:
             codes, values = np.arange(len(array)), list(array)
         elif is_declared(series):
-            codes, used = pd.factorize(array.codes)
-            listed = [*array.categories.tolist(), None]
-            values = [listed[code] for code in used.tolist()]
+            # This is `factorize`, without the cost of building another Categorical.
+            used = pd.unique(array.codes[array.codes >= 0])
+            listed, places = array.categories.tolist(), np.full(len(array.categories) + 1, -1)
+            places[used] = np.arange(len(used))
+            codes, values = places[array.codes], [listed[code] for code in used.tolist()]
         else:
             codes, uniques = array.factorize()
             values = uniques.tolist()
