@@ -73,8 +73,10 @@ def comparisons(seed: int) -> Iterator[tuple[str, str, Callable, Callable]]:
 
     rows = mdcp.datasets.make_gaussian_regression(2750, random_state=seed)
     paper = rows[:500], rows[500:750], rows[750:]
-    exact = ours(paper, model="linear", method="exact", calibration=1 / 3)
-    yield "Paper, exact", "scikit-learn loop", exact, theirs(paper, peers.pattern_loop)
+    for method in ("exact", "nested"):
+        own = ours(paper, model="linear", method=method, calibration=1 / 3)
+        loop = theirs(paper, peers.pattern_loop, method=method)
+        yield f"Paper, {method}", "scikit-learn loop", own, loop
 
     train, cal, test = curved
     row = test.loc[[test.isna().sum(axis=1).idxmax()]]

@@ -19,7 +19,8 @@ from mdcp.pipeline.strata import Strata
 def build(design: Encoding, table: Table, rows: Ints | slice) -> Rows:
     """Some rows of a table that ``design`` has read, as arrays."""
     matrix, missing = design.build(table, rows)
-    values = design.values(table, rows)
+    # The commonest design is the numeric variables themselves.
+    values = matrix if design.columns == design.variables else design.values(table, rows)
     unseen = None if table.has_unseen is None else table.has_unseen[rows]
     return Rows(matrix, masks.encode(missing), values, unseen=unseen)
 
