@@ -1,4 +1,7 @@
-"""The methods of a fit that check it against outcomes."""
+"""The methods of a fit that check it against outcomes.
+
+They import their work when called, so that a script which only fits and predicts starts sooner.
+"""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -7,9 +10,8 @@ from typing import Any
 import pandas as pd
 
 from mdcp import frames
-from mdcp.assessment import coverage, performance
 from mdcp.assessment.grouping import By, read_by
-from mdcp.results import checking, partitions
+from mdcp.results import partitions
 from mdcp.results.base import FitBase
 
 
@@ -72,14 +74,18 @@ class Assessing(FitBase):
         1        chol      ok
         2      (rare)      ok
         """
-        names = read_by(by, min_rows, coverage.COLUMNS)
-        options: dict[str, Any] = {
-            "names": names,
-            "level": level,
-            "weights": weights,
-            "min_rows": min_rows,
-        }
-        read = partial(checking.tally, self.predictor, **options)
+        from mdcp.assessment.coverage import COLUMNS
+        from mdcp.results import checking
+
+        names = read_by(by, min_rows, COLUMNS)
+        read = partial(
+            checking.tally,
+            self.predictor,
+            names=names,
+            level=level,
+            weights=weights,
+            min_rows=min_rows,
+        )
         return _by_group(read, checking.tables(self.predictor, level).full, data)
 
     def performance(
@@ -114,12 +120,16 @@ class Assessing(FitBase):
         1    mae       0.8       0.8        0.8  3000
         2     r2       0.9       0.9        0.9  3000
         """
-        names = read_by(by, min_rows, performance.COLUMNS)
-        options: dict[str, Any] = {
-            "names": names,
-            "level": level,
-            "weights": weights,
-            "min_rows": min_rows,
-        }
-        read = partial(checking.scored, self.predictor, **options)
+        from mdcp.assessment.performance import COLUMNS
+        from mdcp.results import checking
+
+        names = read_by(by, min_rows, COLUMNS)
+        read = partial(
+            checking.scored,
+            self.predictor,
+            names=names,
+            level=level,
+            weights=weights,
+            min_rows=min_rows,
+        )
         return _by_group(read, lambda scored: scored.table(self.variables), data)

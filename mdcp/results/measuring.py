@@ -1,4 +1,7 @@
-"""The methods of a fit that ask about the variables: what each is worth, and which have changed."""
+"""The methods of a fit that ask about the variables: what each is worth, and which have changed.
+
+They import their work when called, so that a script which only fits and predicts starts sooner.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -7,10 +10,8 @@ from typing import Any
 import pandas as pd
 
 from mdcp import frames
-from mdcp.assessment import drift
 from mdcp.models import Rows
 from mdcp.pipeline.blueprint import Blueprint, build
-from mdcp.results import gains
 from mdcp.results.base import FitBase
 from mdcp.results.predicting import for_rows
 
@@ -57,6 +58,8 @@ class Measuring(FitBase):
         >>> fit.next_measurement({"age": 50})["variable"].tolist()
         ['waist', 'chol']
         """
+        from mdcp.results import gains
+
         return for_rows(self.predictor, partial(gains.next_measurement, level=level), data)
 
     def missing_cost(self, data: Any, level: float | None = None) -> Any:
@@ -91,6 +94,8 @@ class Measuring(FitBase):
         >>> fit.missing_cost(rows[3000:])["variable"][0]
         'x4'
         """
+        from mdcp.results import gains
+
         frame = self.predictor.blueprint.frame(data)
         return frames.like(gains.missing_cost(self.predictor, frame, level), data)
 
@@ -125,6 +130,8 @@ class Measuring(FitBase):
         >>> table.loc[table["verdict"] == "shifted", "variable"].tolist()
         ['chol']
         """
+        from mdcp.assessment import drift
+
         blueprint, held = self.predictor.blueprint, self.predictor.calibration.held_out
         now = _as_sampled(blueprint, blueprint.frame(data))
         table = drift.drift(blueprint.design.schema, held.rows, now, held.prevalence)

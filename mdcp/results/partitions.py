@@ -2,18 +2,20 @@
 
 import uuid
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 from narwhals.dependencies import is_dask_dataframe as is_partitioned
 
 from mdcp import threads
-from mdcp.assessment.performance import Scored
-from mdcp.assessment.tally import Tally
+
+if TYPE_CHECKING:
+    from mdcp.assessment.performance import Scored
+    from mdcp.assessment.tally import Tally
 
 __all__ = ["apply", "is_partitioned", "total"]
 
-Part = TypeVar("Part", Tally, Scored)
+Part = TypeVar("Part", "Tally", "Scored")
 
 # Parts joined by one task. More means fewer tasks, and more memory for each.
 _FAN_IN = 16
