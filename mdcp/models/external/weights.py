@@ -69,12 +69,21 @@ def _routes(estimator: Any) -> bool:
         get_routing_for_object(estimator)
         # A final model that routes, such as RidgeCV, has scorers whose requests we cannot set.
         return all(
-            hasattr(model, "get_metadata_routing")
-            and isinstance(model.get_metadata_routing(), MetadataRequest)
+            hasattr(model, "get_metadata_routing") and _own_requests(model) is not None
             for model in parts.final_models(estimator)
         )
     except NotImplementedError:
         return False
+
+
+def _own_requests(consumer: Any) -> Any:
+    """What it asks for itself, or None if it passes metadata on to other models or scorers."""
+    routing = consumer.get_metadata_routing()
+    if isinstance(routing, MetadataRequest):
+        return routing
+    # From scikit-learn 1.10 a plain model may be a router too, but only to its callbacks.
+    routes = {name: route.router for name, route in routing if name != "callback"}
+    return routes.get("$self_request") if len(routes) == 1 else None
 
 
 def _request_weights(estimator: Any, predicts: bool = True) -> None:
@@ -93,10 +102,10 @@ def _request_weights(estimator: Any, predicts: bool = True) -> None:
 
 def _is_unset(consumer: Any, method: str) -> bool:
     """Whether a method takes weights, and the user has neither asked for them nor declined."""
-    routing = consumer.get_metadata_routing()
-    if not isinstance(routing, MetadataRequest):
+    requests = _own_requests(consumer)
+    if requests is None:
         return method == "score" or has_fit_parameter(consumer, _WEIGHT)
-    return getattr(routing, method).requests.get(_WEIGHT, False) is None
+    return getattr(requests, method).requests.get(_WEIGHT, False) is None
 
 
 def _weighted_scoring(scoring: Any) -> Any:
