@@ -47,6 +47,11 @@ def check_integer(option: str, value: Any, least: int) -> None:
         raise OptionError(f"{option} must be a whole number from {least} up, not {value!r}.")
 
 
+def check_flag(option: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{option} must be True or False, not {value!r}.")
+
+
 def read_names(option: str, given: Any) -> list[Hashable]:
     """An option that is one name, a list of them, or None for no name."""
     several = isinstance(given, list | tuple | pd.Index)

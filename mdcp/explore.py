@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from mdcp import frames, masks
@@ -24,10 +23,8 @@ Columns = Hashable | Sequence[Hashable] | None
 def _census(data: Any, columns: Columns) -> tuple[list[str], Words, Ints]:
     frame = frames.as_frame(data)
     chosen = other_columns(frame) if columns is None else read_names("columns", columns)
-    gaps = np.empty((len(chosen), len(frame)), bool)
-    for row, name in zip(gaps, chosen, strict=True):
-        row[:] = frames.is_missing(frames.column(frame, name))
-    return [column_name(name) for name in chosen], *patterns.census(masks.encode(gaps.T))
+    row_masks = masks.encode(frames.gaps_in(frame, chosen))
+    return [column_name(name) for name in chosen], *patterns.census(row_masks)
 
 
 def missing_patterns(data: Any, columns: Columns = None) -> Any:

@@ -4,6 +4,7 @@ import math
 
 from mdcp.assessment.uncertainty import CONFIDENCE
 from mdcp.assessment.verdict import FALSE_ALARMS
+from mdcp.calibration.methods.weighted import WEIGHTED_QUANTILES
 from mdcp.display import prose, wording
 from mdcp.display.records import Facts, Tested
 from mdcp.distribution import Support
@@ -15,8 +16,7 @@ _REFERENCES = {
     "Information Processing Systems 32, 2019.",
     "folds": "Barber RF, Candès EJ, Ramdas A, Tibshirani RJ. Predictive inference with the "
     "jackknife+. Annals of Statistics 2021;49(1):486–507.",
-    "weights": "Tibshirani RJ, Barber RF, Candès E, Ramdas A. Conformal prediction under covariate "
-    "shift. Advances in Neural Information Processing Systems, 2019. arXiv:1904.06019.",
+    "weights": WEIGHTED_QUANTILES,
     "lac": "Sadinle M, Lei J, Wasserman L. Least ambiguous set-valued classifiers with bounded "
     "error levels. Journal of the American Statistical Association 2019;114(525):223–234.",
     "aps": "Romano Y, Sesia M, Candès EJ. Classification with valid and adaptive coverage. "

@@ -117,7 +117,7 @@ class Problem:
 def _deal(source: Source, cv: Any, options: Options) -> Ints:
     """A group stays in one fold, and so do the copies of a row."""
     check_integer("cv", cv, 2)
-    n_units, unit = len(source.numbered()[1]), "rows" if options.groups is None else "groups"
+    n_units, unit = len(source.numbered()[1]), options.unit
     if cv > n_units:
         raise DataError(
             f"cv={cv} is more than the {n_units} {unit} with an outcome. Add {unit}, or lower cv."

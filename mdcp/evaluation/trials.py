@@ -46,14 +46,10 @@ def _complete_case(
 ) -> Examined:
     """Split conformal prediction on complete rows, which has no answer for any other row."""
 
-    def gaps(frame: pd.DataFrame) -> Bools:
-        columns = [frames.is_missing(frames.column(frame, name)) for name in problem.variables]
-        return np.array(columns, bool).reshape(len(columns), len(frame)).T
-
     def complete(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame[~gaps(frame).any(axis=1)]
+        return frame[~frames.gaps_in(frame, problem.variables).any(axis=1)]
 
-    found = _unanswered(problem, gaps(test))
+    found = _unanswered(problem, frames.gaps_in(test, problem.variables))
     calibration = complete(problem.options["calibration"]) if options.separate else None
     try:
         predictors = problem.fit(complete(training), calibration, [options])

@@ -4,7 +4,7 @@ from mdcp.frames.cells import is_missing
 from mdcp.frames.counters import predictor_columns
 from mdcp.frames.encoding import Encoding, PlainEncoding
 from mdcp.frames.labels import Labels
-from mdcp.frames.lookup import column, has_column
+from mdcp.frames.lookup import column, gaps_in, has_column
 from mdcp.frames.memory import remembering
 from mdcp.frames.native import as_frame, as_pandas, as_rows, beside, collected, like
 from mdcp.frames.numbers import read_numbers
@@ -26,6 +26,7 @@ __all__ = [
     "column",
     "count_marks",
     "find_totals",
+    "gaps_in",
     "has_column",
     "is_missing",
     "like",

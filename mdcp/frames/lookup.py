@@ -2,10 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 
+import numpy as np
 import pandas as pd
 
+from mdcp.arrays import Bools
 from mdcp.errors import DataError, DataWarning, warn
 from mdcp.frames.cells import is_missing, listing, tidy_text
 from mdcp.frames.deferred import Deferred
@@ -44,6 +46,14 @@ def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
     if isinstance(array := found.array, Deferred):
         return pd.Series(array.converted(), found.index, name=found.name, copy=False)
     return found
+
+
+def gaps_in(frame: pd.DataFrame, names: Sequence[Hashable]) -> Bools:
+    """(rows, names): where those columns have a gap."""
+    gaps = np.empty((len(names), len(frame)), bool)
+    for row, name in zip(gaps, names, strict=True):
+        row[:] = is_missing(column(frame, name))
+    return gaps.T
 
 
 def has_column(frame: pd.DataFrame, name: Hashable | None) -> bool:

@@ -28,7 +28,7 @@ from mdcp.frames.cells import (
 from mdcp.frames.deferred import DeferredFrame
 from mdcp.frames.levels import GAP, UNSEEN, Levels
 from mdcp.frames.lookup import column, column_name, warn_unnamed
-from mdcp.frames.numbers import KIND_OF_DTYPE, Numbers, interpret
+from mdcp.frames.numbers import KIND_OF_DTYPE, Kind, Numbers, interpret
 from mdcp.frames.text import HANDFUL, check_labels, is_word, parse_number
 
 # Below this many rows, starting threads costs more than reading the columns.
@@ -105,6 +105,11 @@ class Schema:
             if isinstance(fields[-1], Numbers) and _is_blank(series):
                 blank.add(name)
         return cls(known, tuple(fields), frozenset(blank), tuple(labels))
+
+    @property
+    def kinds(self) -> tuple[Kind | None, ...]:
+        """Each column's kind of number, or None if it holds levels."""
+        return tuple(None if isinstance(field, Levels) else field.kind for field in self.fields)
 
     def read(self, frame: pd.DataFrame) -> Table:
         """Check and normalise the columns of `frame`, without a copy of those in float64."""

@@ -10,6 +10,7 @@ from mdcp.distribution import Support
 from mdcp.masks import Blocks
 from mdcp.models import corrections
 from mdcp.models.base import KNOTS, MEAN, Model, Rows
+from mdcp.models.classification.base import per_class
 
 Coefficients = tuple[Floats, Floats] | None
 
@@ -172,7 +173,7 @@ class AdjustedLabels(_Wrapper):
             return None
         own = np.column_stack(found)
         scores = np.full((self.n_classes, own.shape[1]), np.nan)
-        scores[self.places] = np.vstack([0 * own, own]) if len(self.places) == 2 else own
+        scores[self.places] = per_class(own, len(self.places))
         if self.intercepts is not None:
             scores *= self.slope
             scores[:, 0] += self.intercepts

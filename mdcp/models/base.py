@@ -21,6 +21,12 @@ MEAN, KNOTS = 0, slice(1, None)
 _TIME_PER_BATCH = 16
 
 
+def lost_columns(gaps: Bools, incidence: Bools) -> Bools:
+    """For (n, variables) gaps, the (n, columns) cells of the design that depend on one."""
+    # BLAS multiplies floats many times faster than NumPy does booleans.
+    return gaps.astype(np.float32) @ incidence.astype(np.float32) > 0
+
+
 @dataclass(frozen=True)
 class Rows:
     """Some rows of a table, as arrays.
@@ -69,9 +75,7 @@ class Rows:
         """With further gaps, in the (n, d) ``cells``. ``incidence`` is the encoding's."""
         rows = np.flatnonzero(cells.any(axis=1))
         matrix = self.matrix.copy()
-        # Only a product of floats goes through BLAS.
-        lost = cells[rows].astype(np.float32) @ incidence.astype(np.float32) > 0
-        matrix[rows] = np.where(lost, np.nan, matrix[rows])
+        matrix[rows] = np.where(lost_columns(cells[rows], incidence), np.nan, matrix[rows])
         values = np.where(cells, np.nan, self.values)
         return replace(self, matrix=matrix, masks=self.masks | masks.encode(cells), values=values)
 

@@ -9,7 +9,7 @@ from mdcp import gaussian, masks
 from mdcp.arrays import Bools, Floats, Ints, Words
 from mdcp.gaussian import Gaussian, Scaler
 from mdcp.masks import Blocks
-from mdcp.models.base import Rows
+from mdcp.models.base import Rows, lost_columns
 
 ImputerName = Literal["gaussian", "iterative", "mean", "zero"]
 NAMES: tuple[str, ...] = get_args(ImputerName)
@@ -121,9 +121,7 @@ def _fit_iterative(matrix: Floats, means: Floats) -> IterativeFill:
 
 def hidden(matrix: Floats, blocks: Blocks, incidence: Bools) -> Floats:
     """A copy of ``blocks.rows``, with NaN in each column that depends on a masked variable."""
-    variables = masks.decode(blocks.masks, len(incidence))
-    # BLAS multiplies floats many times faster than NumPy does booleans.
-    columns = variables.astype(np.float32) @ incidence.astype(np.float32) > 0
+    columns = lost_columns(masks.decode(blocks.masks, len(incidence)), incidence)
     cells = matrix.take(blocks.rows, axis=0)
     cells[columns[blocks.block_of]] = np.nan
     return cells

@@ -100,7 +100,7 @@ class TrainingSet:
         return representative(weights * (self.folds.part < self.folds.count), most)
 
 
-def representative(weights: Floats, most: int = _JUDGES, copies: bool = False) -> Ints:
+def representative(weights: Floats, most: int = _JUDGES) -> Ints:
     """A systematic sample of positions, in proportion to the weights."""
     size, total = min(int(np.count_nonzero(weights)), most), np.cumsum(weights)
     return np.searchsorted(total, (np.arange(size) + 0.5) * (total[-1] / size))

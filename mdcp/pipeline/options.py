@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from mdcp.arguments import check_choice, check_integer, check_levels, is_a, read_names
+from mdcp.arguments import check_choice, check_flag, check_integer, check_levels, is_a, read_names
 from mdcp.calibration import METHODS, Method
 from mdcp.errors import InputTypeError, OptionError
 from mdcp.models import imputation
@@ -107,6 +107,11 @@ class Options:
         return [name for name in (self.groups, self.weights) if name is not None]
 
     @property
+    def unit(self) -> str:
+        """What counts as one independent case."""
+        return "rows" if self.groups is None else "groups"
+
+    @property
     def is_built_in(self) -> bool:
         return isinstance(self.model, str)
 
@@ -156,8 +161,7 @@ class Options:
     def _check_method(self) -> None:
         check_choice("method", self.method, METHODS)
         check_choice("score", self.score, get_args(LabelScore))
-        if not isinstance(self.by_class, bool | np.bool_):
-            raise OptionError(f"by_class must be True or False, not {self.by_class!r}.")
+        check_flag("by_class", self.by_class)
         if self.kind is not Labels and (self.score != "lac" or self.by_class):
             raise OptionError("score= and by_class= apply to mdcp.classify. Leave them out.")
         check_integer("max_extra", self.max_extra, 0)

@@ -73,7 +73,7 @@ def recalibrate(old: Predictor, frame: pd.DataFrame, adjust: bool) -> Predictor:
 def _split(source: Source, options: Options, adjust: bool) -> tuple[Source, Source]:
     """The rows that adjust, and those that calibrate. A group stays whole."""
     unit_of, firsts = source.numbered()
-    n, unit = len(firsts), "rows" if options.groups is None else "groups"
+    n, unit = len(firsts), options.unit
     check_enough(n, unit, options.level, f"Add {unit} with an outcome.")
     needed = rows_needed(options.level)
     if adjust and n < needed + _LEAST_ADJUSTING:

@@ -121,7 +121,7 @@ def _divide(
     cells = None
     if options.splits_by_pattern:
         cells = _cells(source.take(firsts), formula.variables, strata)
-    chosen = split(len(firsts), "rows" if options.groups is None else "groups", options, cells)
+    chosen = split(len(firsts), options.unit, options, cells)
     trains = chosen.trains[unit_of]
     training, training_fold = source.take(trains), chosen.fold[unit_of[trains]]
     if options.separate:
@@ -147,13 +147,12 @@ def _learn(
     frames.warn_unseen(*tables)
     training_rows = training.build(design, tables[0], outcome, strata)
     held_rows = held.build(design, tables[-1], outcome, strata)
-    kinds = [getattr(field, "kind", None) for field in design.schema.fields]
     others = None if options.folds else held_rows.values
     blueprint = Blueprint(
         formula.text,
         design,
         outcome,
-        Ranges.learn(training_rows.values, design.variables, kinds, others),
+        Ranges.learn(training_rows.values, design.variables, design.schema.kinds, others),
         options.groups,
         options.weights,
         strata,
@@ -198,10 +197,7 @@ def learn_strata(sources: Sequence[Source], options: Options) -> Strata | None:
 
 def _cells(source: Source, variables: Sequence[str], strata: Strata | None) -> Ints:
     """Each row's pattern of gaps, and its stratum, as one number."""
-    gaps = np.empty((len(variables), len(source.frame)), bool)
-    for v, name in enumerate(variables):
-        gaps[v] = frames.is_missing(frames.column(source.frame, name))
-    keys = masks.encode(gaps.T)
+    keys = masks.encode(frames.gaps_in(source.frame, variables))
     if strata is not None:
         keys = masks.keyed(keys, strata.read(source.frame))
     return masks.number(keys[source.rows])[0]

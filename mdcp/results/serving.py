@@ -3,10 +3,9 @@
 import os
 from typing import Any, Self
 
-import numpy as np
-
 from mdcp import frames
-from mdcp.errors import OptionError, once_each
+from mdcp.arguments import check_flag
+from mdcp.errors import once_each
 from mdcp.results.base import FitBase
 
 
@@ -39,8 +38,7 @@ class Serving(FitBase):
         """
         from mdcp.pipeline.recalibrate import recalibrate
 
-        if not isinstance(adjust, bool | np.bool_):
-            raise OptionError(f"adjust must be True or False, not {adjust!r}.")
+        check_flag("adjust", adjust)
         with once_each():
             return type(self)(recalibrate(self.predictor, frames.as_frame(data), bool(adjust)))
 

@@ -12,7 +12,8 @@ from sklearn.exceptions import NotFittedError as ScikitNotFittedError
 from sklearn.utils import Tags, check_array
 
 from mdcp import frames, threads
-from mdcp.errors import DataError, InputTypeError, MdcpError, OptionError
+from mdcp.arguments import check_flag
+from mdcp.errors import DataError, InputTypeError, MdcpError
 from mdcp.frames import Encoding, PlainEncoding
 from mdcp.models import Rows, Task
 from mdcp.pickling import Versioned
@@ -29,8 +30,7 @@ class NotFittedError(MdcpError, ScikitNotFittedError):
 
 def check_flags(estimator: BaseEstimator, *options: str) -> None:
     for option in options:
-        if not isinstance(value := getattr(estimator, option), bool | np.bool_):
-            raise OptionError(f"{option} must be True or False, not {value!r}.")
+        check_flag(option, getattr(estimator, option))
 
 
 def _is_frame(X: Any) -> bool:

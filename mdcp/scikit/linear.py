@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
 from mdcp import masks, threads
-from mdcp.arguments import check_choice
+from mdcp.arguments import check_choice, is_a
 from mdcp.arrays import Floats
 from mdcp.errors import OptionError
 from mdcp.frames import Encoding
@@ -33,9 +33,9 @@ from mdcp.scikit.targets import Target
 
 def _without_wild(rows: Rows, encoding: Encoding) -> Rows:
     """With a gap for each wild value, since a single one would ruin a linear rule."""
-    kinds = [getattr(field, "kind", None) for field in encoding.schema.fields]
     # Learning the ranges names those values in a warning.
-    wild = Ranges.learn(rows.values, encoding.variables, kinds).far_cells(rows.values)
+    ranges = Ranges.learn(rows.values, encoding.variables, encoding.schema.kinds)
+    wild = ranges.far_cells(rows.values)
     return rows.hide(wild, encoding.incidence) if wild.any() else rows
 
 
@@ -243,7 +243,7 @@ class PatternLogistic(_Projected):
 
     def _train(self, rows: Rows, task: Task) -> Logistic:
         given, penalty = self.penalty, None
-        if isinstance(given, Real) and not isinstance(given, bool) and 0 <= float(given) < np.inf:
+        if is_a(given, Real) and 0 <= float(given) < np.inf:
             penalty = float(given)
         elif not (isinstance(given, str) and given == "auto"):
             raise OptionError(f'penalty must be "auto" or a number from 0 up, not {given!r}.')

@@ -34,6 +34,11 @@ _PENALTY, _NEWTON_STEPS = 2.0, 25
 # More training rows than this hardly change so few parameters.
 _TRAINING_ROWS = 20_000
 
+WEIGHTED_QUANTILES = (
+    "Tibshirani RJ, Barber RF, Candès E, Ramdas A. Conformal prediction under covariate shift. "
+    "Advances in Neural Information Processing Systems, 2019. arXiv:1904.06019."
+)
+
 
 @dataclass(frozen=True)
 class Propensity:
@@ -120,11 +125,7 @@ def _fit_gap(
 class Weighted(Exact):
     guarantee = Guarantee.PATTERN
     caveat = "the cause of the gaps is estimated"
-    citations = (
-        *Exact.citations,
-        "Tibshirani RJ, Barber RF, Candès E, Ramdas A. Conformal prediction under covariate shift. "
-        "Advances in Neural Information Processing Systems, 2019. arXiv:1904.06019.",
-    )
+    citations = (*Exact.citations, WEIGHTED_QUANTILES)
 
     @classmethod
     def learn(cls, training: Callable[[int], Sample], shape: tuple[int, int]) -> Propensity:

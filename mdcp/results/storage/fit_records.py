@@ -28,6 +28,7 @@ from mdcp.results.storage.kinds import (
     LABEL,
     LIMIT,
     POSITIVE,
+    SHARE,
     SIZE,
     TEXT,
     TINY,
@@ -37,7 +38,6 @@ from mdcp.results.storage.kinds import (
     Derived,
     Many,
     Maybe,
-    Number,
     One,
     Record,
     Rule,
@@ -51,7 +51,6 @@ from mdcp.results.storage.kinds import (
 from mdcp.results.storage.model_records import MODEL
 
 _KINDS = {"regress": Numbers, "classify": Labels}
-_SHARE = Number(0, 1)
 
 
 def _option(name: str) -> Derived:
@@ -66,8 +65,8 @@ OPTIONS = Record("options", Options, {
     "kind": Converted(TEXT, lambda kind, _: kind.call, lambda call, _: _KINDS[call]),
     "model": TEXT,
     "method": TEXT,
-    "level": _SHARE,
-    "share": Maybe(_SHARE),
+    "level": SHARE,
+    "share": Maybe(SHARE),
     "separate": TRUTH,
     "folds": Maybe(COUNT),
     "imputer": Maybe(TEXT),
@@ -111,12 +110,12 @@ LABELS = Record("labels", Labels, {
     "by_class": _option("by_class"),
     "n_training": indices("k", below=2**48),
     "some row trained": Rule(lambda s: s["n_training"].any()),
-    "unseen_share": _SHARE,
+    "unseen_share": SHARE,
 })  # fmt: skip
 
 RANGES = Record("ranges", Ranges, {
     "names": Derived(lambda s: s["design"].variables),
-    "kinds": Derived(lambda s: tuple(getattr(f, "kind", None) for f in s["design"].schema.fields)),
+    "kinds": Derived(lambda s: s["design"].schema.kinds),
     "d": Derived(lambda s: len(s["names"])),
     "sane": floats(2, "d", also="inf or NaN"),
     "fences": floats(2, "d", also="inf"),

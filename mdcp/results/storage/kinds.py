@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mdcp.arguments import is_a
 from mdcp.errors import DataError, OptionError, StorageError
 from mdcp.frames.states import label_from_json, label_to_json, require
 
@@ -64,7 +65,7 @@ class Whole(Kind):
     most: float = 2**62
 
     def read(self, stored: Any, scope: Scope) -> int:
-        require(isinstance(stored, Integral) and not isinstance(stored, bool), "is not whole")
+        require(is_a(stored, Integral), "is not whole")
         require(self.least <= stored <= self.most, "is out of range")
         return int(stored)
 
@@ -303,3 +304,4 @@ def masks(count: Size) -> Array:
 TINY = float(np.finfo(float).smallest_subnormal)
 TEXT, TRUTH, LABEL, COUNT = Plain(str), Plain(bool), Label(), Whole()
 NUMBER, POSITIVE, SIZE, LIMIT = Number(), Number(TINY), Number(0), Number(infinite=True)
+SHARE = Number(0, 1)

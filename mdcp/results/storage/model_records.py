@@ -34,6 +34,7 @@ from mdcp.results.storage.kinds import (
     LIMIT,
     NUMBER,
     POSITIVE,
+    SHARE,
     SIZE,
     TEXT,
     TINY,
@@ -55,7 +56,6 @@ from mdcp.results.storage.kinds import (
 )  # fmt: skip
 from mdcp.trees import Bins, Forest
 
-_SHARE = Number(0, 1)
 _FOR_NUMBERS = {"the outcome is a number": Rule(lambda s: s["k"] == 0)}
 
 
@@ -186,7 +186,7 @@ NEIGHBOURS = Record("neighbours", neighbours.Neighbours, {
     "forest": One(FOREST, p="p+2"),
     "shares": floats(11, least=TINY, below=1),
     "the shares rise": _rising("shares"),
-    "weight": _SHARE,
+    "weight": SHARE,
 })  # fmt: skip
 
 KNOT_BLEND = Record("knot_blend", ensemble.Blend, {
