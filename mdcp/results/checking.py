@@ -92,17 +92,19 @@ def _checked(outcome: Outcome, sets: Answers, unbounded: Bools, y: np.ndarray) -
 
 def rows_to_test(
     predictor: Predictor, frame: pd.DataFrame, weights: Hashable | None
-) -> pd.DataFrame:
-    """The rows with an outcome and some weight, less any totals. It warns of the fitting rows."""
+) -> tuple[pd.DataFrame, bool]:
+    """The rows with an outcome and some weight, less any totals; and whether the fit saw some."""
     names = [*predictor.outcome.response.variables, *predictor.blueprint.variables]
     frame = predictor.blueprint.with_outcome(frames.without_totals(frame, names))
-    if predictor.has_seen(frame):
+    if seen := predictor.has_seen(frame):
         warn(
             "These rows include ones that the fit was made from, so the figures flatter it. Pass "
             "rows that it has not seen, or use mdcp.evaluate.",
             DataWarning,
         )
-    return frame if weights is None else frame[frames.read_weights(frame, weights) > 0]
+    if weights is not None:
+        frame = frame[frames.read_weights(frame, weights) > 0]
+    return frame, seen
 
 
 def grouping(
@@ -126,7 +128,7 @@ def tally(
     weights: Hashable | None,
     min_rows: int = 1,
 ) -> Tally:
-    frame = rows_to_test(predictor, frame, weights)
+    frame, _ = rows_to_test(predictor, frame, weights)
     grouped = grouping(predictor, frame, names, weights, min_rows)
     return Tally.of(check(predictor, frame, level), grouped)
 
@@ -144,7 +146,7 @@ def scored(
     weights: Hashable | None,
     min_rows: int = 1,
 ) -> Scored:
-    frame = rows_to_test(predictor, frame, weights)
+    frame, _ = rows_to_test(predictor, frame, weights)
     grouped = grouping(predictor, frame, names, weights, min_rows)
     ((checked, scores),) = examine([predictor], frame, one_level(predictor, level))
     return Scored(scores, checked.masks, grouped)

@@ -87,7 +87,8 @@ class Trial:
     @classmethod
     def of(cls, predictor: Predictor, given: pd.DataFrame, weights: Hashable | None) -> Self:
         labelled = predictor.blueprint.with_outcome(given)
-        if not len(frame := checking.rows_to_test(predictor, labelled, weights)):
+        frame, seen = checking.rows_to_test(predictor, labelled, weights)
+        if not len(frame):
             lacking = f"a value of {predictor.outcome.name!r}" + " and some weight" * bool(
                 len(labelled)
             )
@@ -101,7 +102,7 @@ class Trial:
             n=len(frame),
             weights=weights,
             clustered=checking.grouping(predictor, frame, [], None).clusters is not None,
-            seen=predictor.has_seen(labelled),
+            seen=seen,
         )
         return cls(predictor, frame, tested)
 

@@ -227,3 +227,11 @@ def test_an_exactly_valid_method_with_few_calibration_rows_is_seldom_flagged():
 
 def test_split_cqr_is_flagged():
     assert flagged_tables(20, model="quantile", method="split") >= 0.5
+
+
+def test_a_summary_leaves_out_a_captioned_totals_row_as_coverage_does(fit):
+    rows = ROWS[1500:1700]
+    total = rows.sum().to_frame().T.assign(x1="Total")
+    with pytest.warns(DataWarning, match="totals"):
+        found = fit.summary(pd.concat([rows, total]))
+    assert repr(found) == repr(fit.summary(rows))
